@@ -1,0 +1,25 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "runtime/context.hpp"
+#include "runtime/settings/settings.hpp"
+
+namespace understudy {
+
+struct BrokerOptions {
+  SharedSettings settings;
+  std::int32_t port = 0;  // From Runtime::reserve_port.
+  Endpoint advertised;
+  std::optional<std::string> rack;
+  // Brokers that are starting together with this one. The first controller waits a little for them to register, so
+  // that restarting a cluster moves no leader and shrinks no ISR.
+  std::vector<NodeId> starting_together;
+};
+
+// The first actor of a broker's node, at Role::broker. It reports NodeServing or NodeFailed to the cluster.
+[[nodiscard]] MachineFactory broker_node(BrokerOptions options);
+
+}  // namespace understudy

@@ -1,0 +1,40 @@
+// How a broker joins its cluster: the one seam between a broker and the place where metadata lives.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "runtime/context.hpp"
+#include "runtime/settings/settings.hpp"
+
+namespace understudy {
+
+struct Registration {
+  Endpoint endpoint;
+  std::optional<std::string> rack;
+  std::string cluster_id;  // From the broker's directory. Empty if that is new.
+  // The controller takes the broker out of every ISR if this differs from the last that it recorded.
+  Uuid directory_id;
+  std::vector<PartitionId> damaged;  // Logs that lost synced records. The broker leaves their ISRs.
+};
+
+// Spawns this node's registrar, which keeps the broker registered, and its controller candidate. The registrar sends
+// Registered to Role::broker at each registration, or RegistrationRefused.
+void join_cluster(Context& broker, const SharedSettings& settings, Registration registration,
+                  std::vector<NodeId> starting_together);
+
+struct Registered {
+  BrokerEpoch epoch = no_broker_epoch;
+  std::string cluster_id;
+};
+
+// The directory belongs to another cluster, or the metadata that it belongs with is gone.
+struct RegistrationRefused {
+  std::string reason;
+};
+
+// From the broker to Role::registrar: the controller has acted on `damaged`, so later registrations leave it out.
+struct DamageHandled {};
+
+}  // namespace understudy

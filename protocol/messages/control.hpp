@@ -1,0 +1,121 @@
+// Messages between the controller (Role::controller) and the brokers (Role::broker).
+//
+// When a broker registers, a controller takes over, or their link resets, the controller sends a full UpdateMetadata
+// and then a full LeaderAndIsr. After that it sends changes. Whatever it sends is already durable.
+#pragma once
+
+#include <vector>
+
+#include "protocol/bytes.hpp"
+#include "protocol/error_code.hpp"
+#include "protocol/messages/message.hpp"
+#include "protocol/messages/metadata.hpp"
+
+namespace understudy {
+
+// Lets a broker refuse a deposed controller, or a command meant for its earlier registration.
+struct ControllerStamp {
+  NodeId controller = no_node;
+  ControllerEpoch controller_epoch{};
+  BrokerEpoch broker_epoch = no_broker_epoch;
+  UNDERSTUDY_FIELDS(controller, controller_epoch, broker_epoch)
+};
+
+// Gives a broker's replicas their roles. A full one names every replica that the broker should hold, those with no
+// leader yet included, and the broker deletes any other log.
+struct LeaderAndIsr {
+  ControllerStamp stamp;
+  bool full = false;
+  std::vector<TopicInfo> topics;  // Those of `partitions`.
+  std::vector<PartitionState> partitions;
+  UNDERSTUDY_FIELDS(stamp, full, topics, partitions)
+};
+
+// What a broker tells clients. Within one decision it follows LeaderAndIsr, so that the replicas exist first.
+struct UpdateMetadata {
+  ControllerStamp stamp;
+  bool full = false;
+  std::vector<BrokerInfo> live_brokers;  // Always all of them, by id.
+  std::vector<TopicInfo> topics;         // New, or with changed settings.
+  std::vector<PartitionState> partitions;
+  std::vector<TopicId> deleted_topics;
+  UNDERSTUDY_FIELDS(stamp, full, live_brokers, topics, partitions, deleted_topics)
+};
+
+// Stops replicas and deletes their logs. Answered with ReplicasStopped once that is durable.
+struct StopReplica {
+  ControllerStamp stamp;
+  std::vector<PartitionId> partitions;
+  UNDERSTUDY_FIELDS(stamp, partitions)
+};
+
+struct ReplicasStopped {
+  std::vector<PartitionId> partitions;
+  UNDERSTUDY_FIELDS(partitions)
+};
+
+struct IsrMember {
+  NodeId broker = no_node;
+  BrokerEpoch epoch = no_broker_epoch;  // From its last fetch. A member that is joining always has one (KIP-903).
+  UNDERSTUDY_FIELDS(broker, epoch)
+};
+
+struct IsrProposal {
+  PartitionId partition;
+  LeaderEpoch leader_epoch{};
+  PartitionEpoch partition_epoch{};
+  std::vector<IsrMember> isr;
+  UNDERSTUDY_FIELDS(partition, leader_epoch, partition_epoch, isr)
+};
+
+// A broker sends each request below again, with a new tag, until it has an answer other than NOT_CONTROLLER.
+struct AlterPartition {
+  BrokerEpoch broker_epoch = no_broker_epoch;
+  std::vector<IsrProposal> proposals;
+  UNDERSTUDY_FIELDS(broker_epoch, proposals)
+};
+
+struct IsrOutcome {
+  ErrorCode error = ErrorCode::none;
+  PartitionState state;  // The controller's, whatever the error. Only `id` is set for an unknown partition.
+  UNDERSTUDY_FIELDS(error, state)
+};
+
+struct AlterPartitionReply {
+  ErrorCode error = ErrorCode::none;
+  std::vector<IsrOutcome> outcomes;  // In the order of the proposals.
+  UNDERSTUDY_FIELDS(error, outcomes)
+};
+
+struct AllocateProducerIds {
+  UNDERSTUDY_FIELDS()
+};
+
+struct ProducerIdBlock {
+  ErrorCode error = ErrorCode::none;
+  ProducerId first = 0;
+  std::int32_t count = 0;
+  UNDERSTUDY_FIELDS(error, first, count)
+};
+
+// A client's request that only the controller can serve, such as CreateTopics. The broker has checked that it decodes.
+struct ForwardedRequest {
+  std::int16_t api_key = 0;
+  std::int16_t api_version = 0;
+  Bytes body;
+  UNDERSTUDY_FIELDS(api_key, api_version, body)
+};
+
+// Follows the UpdateMetadata that shows the request's effects.
+struct ForwardedResponse {
+  // NOT_CONTROLLER, or THROTTLING_QUOTA_EXCEEDED from a full mailbox. Otherwise `body` is the client's answer.
+  ErrorCode error = ErrorCode::none;
+  Bytes body;
+  UNDERSTUDY_FIELDS(error, body)
+};
+
+using ControlMessages =
+    MessageList<LeaderAndIsr, UpdateMetadata, StopReplica, ReplicasStopped, AlterPartition, AlterPartitionReply,
+                AllocateProducerIds, ProducerIdBlock, ForwardedRequest, ForwardedResponse>;
+
+}  // namespace understudy

@@ -1,0 +1,53 @@
+// What the controller knows and tells the brokers.
+#pragma once
+
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "protocol/ids.hpp"
+
+namespace understudy {
+
+// Settings by their Kafka names.
+using Properties = std::map<std::string, std::string, std::less<>>;
+
+struct Endpoint {
+  std::string host;
+  std::int32_t port = 0;
+  UNDERSTUDY_FIELDS(host, port)
+
+  // host:port, with an IPv6 address in brackets.
+  [[nodiscard]] std::string text() const {
+    return (host.find(':') == std::string::npos ? host : "[" + host + "]") + ":" + std::to_string(port);
+  }
+  friend auto operator<=>(const Endpoint&, const Endpoint&) = default;
+};
+
+struct BrokerInfo {
+  NodeId id = no_node;
+  BrokerEpoch epoch = no_broker_epoch;
+  Endpoint endpoint;
+  std::optional<std::string> rack;
+  UNDERSTUDY_FIELDS(id, epoch, endpoint, rack)
+};
+
+struct TopicInfo {
+  TopicId id;
+  std::string name;
+  Properties overrides;
+  UNDERSTUDY_FIELDS(id, name, overrides)
+};
+
+struct PartitionState {
+  PartitionId id;
+  NodeId leader = no_node;
+  LeaderEpoch leader_epoch = no_leader_epoch;  // Stays so until the partition first has a leader.
+  PartitionEpoch partition_epoch{};
+  std::vector<NodeId> replicas;
+  std::vector<NodeId> isr;  // Empty only if the last member lost its log.
+  UNDERSTUDY_FIELDS(id, leader, leader_epoch, partition_epoch, replicas, isr)
+};
+
+}  // namespace understudy

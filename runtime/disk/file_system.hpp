@@ -1,0 +1,56 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <stdexcept>
+#include <string>
+#include <vector>
+
+#include "protocol/bytes.hpp"
+
+namespace understudy {
+
+// The message names the file and the cause.
+class IoError : public std::runtime_error {
+ public:
+  using std::runtime_error::runtime_error;
+};
+
+// One node's directory. Paths are relative to it, and "" is the directory itself, which exists.
+//
+// Calls block and throw IoError, so they belong in jobs (Context::run_job). Jobs on different queues may call at the
+// same time. When a node dies, a job can end at any call, with an exception that it must not catch.
+//
+// A power cut may lose or garble any bytes written since their file's last sync, and may lose any file or directory
+// made since its parent's last sync_directory.
+class FileSystem {
+ public:
+  virtual ~FileSystem() = default;
+
+  // Makes the file if need be. Files only grow: `position` must be the file's size.
+  virtual void append(const std::string& path, std::uint64_t position, std::span<const ByteSpan> parts) = 0;
+  // Gives fewer bytes only at the end of the file.
+  [[nodiscard]] virtual Bytes read(const std::string& path, std::uint64_t position, std::size_t size) = 0;
+  // Gives nothing if there is no such file.
+  [[nodiscard]] virtual std::optional<std::uint64_t> size(const std::string& path) = 0;
+  // Sorted names. Empty if there is no such directory.
+  [[nodiscard]] virtual std::vector<std::string> list(const std::string& directory) = 0;
+  // Its parent must exist. It may exist already.
+  virtual void make_directory(const std::string& directory) = 0;
+
+  virtual void sync(const std::string& path) = 0;
+  virtual void sync_directory(const std::string& directory) = 0;
+
+  // These three are durable when they return. `truncate` also syncs what remains.
+  virtual void truncate(const std::string& path, std::uint64_t size) = 0;
+  // Within one directory, replacing a file at `to`.
+  virtual void rename(const std::string& from, const std::string& to) = 0;
+  // A file, or a directory with all that it holds. It need not exist.
+  virtual void remove(const std::string& path) = 0;
+
+  // The path as a user would find it.
+  [[nodiscard]] virtual std::string display(const std::string& path) const = 0;
+};
+
+}  // namespace understudy

@@ -1,0 +1,127 @@
+// All of one broker's logs on its disk. Calls block, and belong in jobs on JobQueue::write unless they say otherwise.
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <optional>
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "runtime/disk/file_system.hpp"
+#include "runtime/log/log_summary.hpp"
+#include "runtime/settings/settings.hpp"
+
+namespace understudy {
+
+namespace log_change {
+
+// Comes before a log's other changes in each life of the broker, and again when its settings change. Stores nothing.
+struct Configure {
+  std::string topic;
+  std::shared_ptr<const TopicSettings> settings;
+};
+
+// The batches are stamped and start at or after the log's end.
+struct Append {
+  std::vector<Batch> batches;
+  Offset high_watermark = 0;
+};
+
+// Needs no sync: a stale high watermark is safe.
+struct MarkHighWatermark {
+  Offset offset = 0;
+};
+
+// Drops every batch that reaches past `end`. At or below the log's start, the log is left empty at `end`.
+struct Truncate {
+  Offset end = 0;
+};
+
+// Hides the records below `start`. Past the log's end, the log is left empty at `start`.
+struct AdvanceStart {
+  Offset start = 0;
+};
+
+struct Remove {};
+
+}  // namespace log_change
+
+struct LogChange {
+  PartitionId partition;
+  std::variant<log_change::Configure, log_change::Append, log_change::MarkHighWatermark, log_change::Truncate,
+               log_change::AdvanceStart, log_change::Remove>
+      change;
+};
+
+struct RecoveredLog {
+  PartitionId partition;
+  LogSummary summary;
+  Offset high_watermark = 0;
+};
+
+struct RecoveredStore {
+  std::string cluster_id;  // Empty until set_cluster_id.
+  Uuid directory_id;
+  std::vector<RecoveredLog> logs;
+  std::vector<PartitionId> damaged;   // Logs that lost synced records, until forget_damage.
+  std::vector<std::string> warnings;  // Each names a damaged file.
+};
+
+// A stored batch failed its checksum, or a segment is cut short. The message names the file.
+class DamagedLog : public IoError {
+ public:
+  using IoError::IoError;
+};
+
+struct TimestampMatch {
+  Offset offset = 0;
+  Timestamp timestamp = no_timestamp;
+  LeaderEpoch leader_epoch = no_leader_epoch;
+};
+
+// The slow half of a read, for JobQueue::read. It touches nothing in the store. If the log has been cut or cleaned
+// since the read was planned, it may throw IoError or give stale records: the caller must discard that and plan again.
+template <class Result>
+using ReadPlan = std::function<Result(FileSystem&)>;
+
+class LogStore {
+ public:
+  LogStore(NodeId broker, SharedSettings settings);
+  ~LogStore();
+
+  // A new directory takes `fresh_id`, and so does one whose journal or checkpoint is damaged. Throws IoError, with
+  // nothing changed, for another broker's directory or a newer format.
+  [[nodiscard]] RecoveredStore recover(FileSystem& files, Uuid fresh_id);
+  void set_cluster_id(FileSystem& files, const std::string& cluster_id);
+  void forget_damage(FileSystem& files);
+  // After a read met DamagedLog: the next recovery checks this log in full, cuts it at the damage and reports it.
+  void mark_damaged(FileSystem& files, const PartitionId& partition);
+
+  // Applies the changes in order, with one journal entry and at most one sync of it. On return they survive a kill.
+  // They also survive a power cut, except for appends to logs whose settings say not to sync.
+  void commit(FileSystem& files, std::span<const LogChange> changes, Timestamp now);
+
+  // The log as it is now, such as after a truncation.
+  [[nodiscard]] LogSummary summary(const PartitionId& partition) const;
+
+  // Whole batches, checksummed, from the first that ends after `offset`, and starting below `limit`. They fit in
+  // `max_bytes`, except that there is always a first one.
+  [[nodiscard]] ReadPlan<std::vector<Batch>> plan_read(FileSystem& files, const PartitionId& partition, Offset offset,
+                                                       Offset limit, std::size_t max_bytes);
+  // The first record in [log start, limit) at or after `timestamp`. With no timestamp, the first with the largest.
+  [[nodiscard]] ReadPlan<std::optional<TimestampMatch>> plan_timestamp_search(FileSystem& files,
+                                                                              const PartitionId& partition,
+                                                                              std::optional<Timestamp> timestamp,
+                                                                              Offset limit);
+
+  [[nodiscard]] bool wants_checkpoint() const;
+  // Gives the slow half, for JobQueue::background. Commits go on meanwhile. Only one may be under way.
+  [[nodiscard]] std::function<void(FileSystem&)> begin_checkpoint(FileSystem& files);
+
+ private:
+  struct State;
+  std::unique_ptr<State> state_;
+};
+
+}  // namespace understudy

@@ -1,0 +1,40 @@
+#pragma once
+
+#include <span>
+
+#include "protocol/messages/metadata.hpp"
+#include "protocol/records/batch.hpp"
+
+namespace understudy {
+
+struct ReplicaId {
+  NodeId broker = no_node;
+  PartitionId partition;
+
+  friend auto operator<=>(const ReplicaId&, const ReplicaId&) = default;
+};
+
+// What nodes report to checkers. It outlives them, and no node reads it. A live runtime calls it from every loop.
+class Observer {
+ public:
+  virtual ~Observer() = default;
+
+  // A replica starts, holding [start, end) from its disk.
+  virtual void log_opened(const ReplicaId& /*replica*/, Offset /*start*/, Offset /*end*/) {}
+  virtual void became_leader(const ReplicaId& /*replica*/, LeaderEpoch /*epoch*/, Offset /*log_end*/) {}
+  // By a leader or a follower, before the batch is on disk.
+  virtual void appended(const ReplicaId& /*replica*/, const Batch& /*batch*/) {}
+  // The log now holds [start, end).
+  virtual void truncated(const ReplicaId& /*replica*/, Offset /*start*/, Offset /*end*/) {}
+  virtual void high_watermark_moved(const ReplicaId& /*replica*/, LeaderEpoch /*epoch*/, bool /*leads*/,
+                                    Offset /*high_watermark*/) {}
+  // A success for acks=1 or acks=all, a duplicate's included. `batch` has the offset that the producer is told.
+  virtual void acknowledged(const ReplicaId& /*replica*/, const BatchHeader& /*batch*/, bool /*acks_all*/) {}
+  virtual void log_removed(const ReplicaId& /*replica*/) {}
+
+  // A controller has made this state durable. `unclean` marks a leader from outside the ISR.
+  virtual void partition_changed(const PartitionState& /*state*/, bool /*unclean*/) {}
+  virtual void controller_elected(NodeId /*broker*/, ControllerEpoch /*epoch*/) {}
+};
+
+}  // namespace understudy

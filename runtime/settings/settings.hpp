@@ -1,0 +1,82 @@
+// A broker's settings and a topic's, parsed. runtime/settings/catalog.cpp gives each field its Kafka name and default.
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "protocol/error_code.hpp"
+#include "protocol/messages/metadata.hpp"
+#include "protocol/records/validation.hpp"
+#include "runtime/time.hpp"
+
+namespace understudy {
+
+enum class Profile : std::uint8_t { fast, kafka };
+
+struct TopicSettings {
+  BatchRules batch_rules;
+  std::int32_t min_insync_replicas = 0;
+  bool unclean_leader_election = false;
+  bool sync = true;  // log.sync=always, or flush.messages=1: a replica counts only what it has synced.
+  std::int64_t segment_bytes = 0;
+  std::int64_t segment_ms = 0;
+};
+
+struct Settings {
+  Profile profile = Profile::fast;
+  Properties given;  // What the user set, by Kafka's names.
+
+  std::int32_t num_partitions = 0;
+  std::int32_t default_replication_factor = 0;
+  bool auto_create_topics = false;
+  bool delete_topic_enable = false;
+
+  Milliseconds zookeeper_session_timeout{};  // Heartbeats go out four times as often.
+  bool kill_ends_session = false;            // A link reset by a node's death ends its session at once.
+  Milliseconds replica_lag_time_max{};
+  std::int32_t replica_fetch_max_bytes = 0;
+
+  std::int32_t socket_request_max_bytes = 0;
+  std::int32_t fetch_max_bytes = 0;
+  std::int32_t max_incremental_fetch_session_cache_slots = 0;
+  Milliseconds connections_max_idle{};
+  Milliseconds producer_id_expiration{};
+
+  TopicSettings topic_defaults;
+};
+
+using SharedSettings = std::shared_ptr<const Settings>;
+
+// The profile's defaults for a cluster of `broker_count`, under `given`. Throws std::invalid_argument, with a message
+// for the user, for a bad value or an unknown name.
+[[nodiscard]] Settings make_settings(Profile profile, std::int32_t broker_count, const Properties& given = {});
+
+// Kafka's answer to these as a topic's overrides: none, or INVALID_CONFIG with the reason.
+[[nodiscard]] Failure check_topic_overrides(const Properties& overrides);
+
+// `overrides` must have passed check_topic_overrides.
+[[nodiscard]] TopicSettings topic_settings(const Settings& broker, const Properties& overrides);
+
+// Kafka's numbers for where a value came from.
+enum class SettingSource : std::int8_t { topic = 1, dynamic_broker, dynamic_default, static_broker, fallback };
+
+struct SettingValue {
+  std::string name;
+  std::optional<std::string> value;
+  SettingSource source = SettingSource::fallback;
+};
+
+struct SettingDescription : SettingValue {
+  std::int8_t type = 0;  // Kafka's number for it in DescribeConfigs.
+  bool read_only = false;
+  std::vector<SettingValue> synonyms;  // Every value that applies, the one in force first.
+};
+
+// Every setting, defaults included.
+[[nodiscard]] std::vector<SettingDescription> describe_topic(const Settings& broker, const Properties& overrides);
+[[nodiscard]] std::vector<SettingDescription> describe_broker(const Settings& broker);
+
+}  // namespace understudy

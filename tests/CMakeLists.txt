@@ -1,0 +1,33 @@
+find_package(GTest REQUIRED)
+include(GoogleTest)
+
+file(MAKE_DIRECTORY ${PROJECT_BINARY_DIR}/layers/tests)
+file(CREATE_LINK ${CMAKE_CURRENT_SOURCE_DIR} ${PROJECT_BINARY_DIR}/layers/tests/tests SYMBOLIC)
+
+# Makes one program, such as test_actors_replica, from the source files of one folder.
+function(understudy_test folder)
+  file(GLOB sources CONFIGURE_DEPENDS ${folder}/*.cpp)
+  if(NOT sources)
+    return()
+  endif()
+  string(REPLACE "/" "_" name test_${folder})
+  add_executable(${name} ${sources})
+  target_include_directories(${name} PRIVATE ${PROJECT_BINARY_DIR}/layers/tests)
+  # Tests spend their time in the libraries, so optimising them would only slow the build.
+  target_compile_options(${name} PRIVATE -O0)
+  target_link_libraries(${name} PRIVATE ${ARGN} GTest::gtest_main)
+  gtest_discover_tests(${name} DISCOVERY_MODE PRE_TEST PROPERTIES TIMEOUT 300)
+endfunction()
+
+understudy_test(protocol understudy_protocol rapidcheck)
+
+understudy_test(runtime understudy_runtime)
+understudy_test(runtime/log understudy_runtime)
+understudy_test(runtime/settings understudy_runtime)
+
+foreach(role zookeeper controller replica broker cluster)
+  understudy_test(actors/${role} understudy_actors)
+endforeach()
+
+understudy_test(tools understudy_tools)
+understudy_test(tools/simulation understudy_tools)
