@@ -36,8 +36,8 @@ class FileSystem {
   [[nodiscard]] virtual std::optional<std::uint64_t> size(const std::string& path) = 0;
   // Sorted names. Empty if there is no such directory.
   [[nodiscard]] virtual std::vector<std::string> list(const std::string& directory) = 0;
-  // Its parent must exist. It may exist already.
-  virtual void make_directory(const std::string& directory) = 0;
+  // Its parent must exist. Gives false if it exists already.
+  virtual bool make_directory(const std::string& directory) = 0;
 
   virtual void sync(const std::string& path) = 0;
   virtual void sync_directory(const std::string& directory) = 0;
@@ -52,5 +52,10 @@ class FileSystem {
   // The path as a user would find it.
   [[nodiscard]] virtual std::string display(const std::string& path) const = 0;
 };
+
+[[nodiscard]] inline std::string parent_directory(const std::string& path) {
+  const auto slash = path.rfind('/');
+  return slash == std::string::npos ? std::string() : path.substr(0, slash);
+}
 
 }  // namespace understudy
