@@ -23,6 +23,7 @@ understudy_test(protocol understudy_protocol rapidcheck)
 
 understudy_test(runtime understudy_runtime)
 understudy_test(runtime/log understudy_runtime)
+understudy_test(runtime/script understudy_runtime)
 understudy_test(runtime/settings understudy_runtime)
 
 foreach(role zookeeper controller replica broker cluster)
