@@ -48,7 +48,7 @@ struct Timer {
   std::uint32_t id = 0;
 };
 
-// Answers a tagged message to an actor that does not exist on the sender's own node.
+// Answers a tagged message, other than a reply, to an actor that does not exist on the sender's own node.
 struct NoSuchActor {};
 
 // A job threw IoError.
@@ -107,7 +107,7 @@ class Context {
 
   // Messages from one actor to another arrive in order, if they use one lane. One for a dead node is dropped.
   virtual void send(const Address& to, Message message, Tag tag = 0) = 0;
-  void reply(const Sender& to, Message message) { send(to.address, std::move(message), to.tag); }
+  virtual void reply(const Sender& to, Message message) { send(to.address, std::move(message), to.tag); }
   // Asks for a LinkReset whenever one of this node's links resets.
   virtual void watch_links() = 0;
 

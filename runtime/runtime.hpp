@@ -69,7 +69,7 @@ struct SimulatedOptions {
 };
 
 // One thread, a virtual clock, and a network and disks in memory. The seed picks every order and delay.
-class SimulatedRuntime : public Runtime {
+class SimulatedRuntime : public virtual Runtime {
  public:
   [[nodiscard]] virtual Duration elapsed() const = 0;
   // Covers each message handled: when, by whom, and of what type; and the bytes of each frame.

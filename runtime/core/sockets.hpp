@@ -1,0 +1,33 @@
+#pragma once
+
+#include "runtime/context.hpp"
+#include "runtime/core/life.hpp"
+
+namespace understudy {
+
+// The client sockets of one loop: TCP, or in memory. The calls are those of Context.
+class Sockets {
+ public:
+  // A socket is backlogged while it has more than this to send.
+  static constexpr std::size_t backlog_bytes = 1 << 20;
+
+  virtual ~Sockets() = default;
+
+  virtual void listen(const SharedLife& life, Listener listener) = 0;
+  [[nodiscard]] virtual SocketId connect(const Address& owner, const Endpoint& endpoint,
+                                         std::size_t frame_bytes_max) = 0;
+  virtual void write_frame(SocketId socket, BytesList parts) = 0;
+  [[nodiscard]] virtual bool was_backlogged(SocketId socket) = 0;
+  virtual void pause_reading(SocketId socket, bool paused) = 0;
+  virtual void close(SocketId socket) = 0;
+
+  // The node died: resets its sockets, and its ports refuse connections.
+  virtual void drop_node(NodeId node) = 0;
+
+ protected:
+  [[nodiscard]] static std::string oversized(std::int64_t size, std::size_t limit) {
+    return fmt::format("a frame of {} bytes is outside the limit of {}", size, limit);
+  }
+};
+
+}  // namespace understudy

@@ -1,0 +1,68 @@
+#pragma once
+
+#include <atomic>
+#include <map>
+#include <mutex>
+#include <vector>
+
+#include "runtime/core/logger.hpp"
+#include "runtime/core/loop.hpp"
+#include "runtime/core/node_jobs.hpp"
+#include "runtime/observer.hpp"
+#include "runtime/runtime.hpp"
+
+namespace understudy {
+
+// The lives of nodes and the faults between them: all that the live and simulated runtimes do alike.
+class World : public virtual Runtime, public Executor {
+ public:
+  World(LogLevel log_level, Logger::Clock clock, Observer* observer);
+
+  Incarnation start_node(NodeId node, Role role, MachineFactory first) final;
+  void stop_node(NodeId node, Death death) final;
+  void wipe_disk(NodeId node) final;
+  void cut(NodeId from, NodeId to) final;
+  void mend(NodeId from, NodeId to) final;
+  void reset_link(NodeId one, NodeId other) final;
+  void post(const Address& to, Message message) final;
+
+  void fail(std::exception_ptr failure) final;
+  [[nodiscard]] bool has_failed() const { return failed_; }
+
+  // A partition's replicas share a loop, connections are spread over all, and the other actors are on the first.
+  [[nodiscard]] Loop& loop_of(const Address& address);
+  [[nodiscard]] Loop& first_loop() { return *loops_.front(); }
+  [[nodiscard]] Observer& observer() { return observer_; }
+  [[nodiscard]] Logger& logger() { return logger_; }
+
+  // Called for each message between nodes.
+  virtual void on_wire(Message& /*message*/) {}
+
+ protected:
+  [[nodiscard]] virtual std::unique_ptr<FileSystem> make_file_system(NodeId node) = 0;
+  // How many more writes a dying node's running jobs make.
+  [[nodiscard]] virtual int writes_before_death() { return 0; }
+
+  [[nodiscard]] NodeJobs& jobs_of(NodeId node);
+  void rethrow_failure();
+
+  ActorSystem actor_system_;
+  std::vector<Loop*> loops_;
+
+ private:
+  void on_every_loop(const std::function<void(Loop&)>& action);
+  void tell(NodeId node, LinkReset reset);
+  void tell_peers(const Life& life, LinkReset::Cause cause);
+
+  Logger logger_;
+  Observer no_observer_;
+  Observer& observer_;
+  std::map<NodeId, std::unique_ptr<NodeJobs>> jobs_;
+  std::map<NodeId, SharedLife> lives_;
+  Incarnation last_incarnation_ = any_incarnation;
+  std::mutex failure_mutex_;
+  std::exception_ptr failure_;
+  std::atomic<bool> failed_ = false;
+};
+
+}  // namespace understudy

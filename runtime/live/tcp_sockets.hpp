@@ -1,0 +1,48 @@
+#pragma once
+
+#include <memory>
+#include <unordered_map>
+#include <vector>
+
+#include "runtime/live/ports.hpp"
+
+namespace understudy {
+
+// One loop's TCP connections, cut into length-prefixed frames.
+class TcpSockets final : public Sockets {
+ public:
+  // `all` holds every loop's, this one at `position`. The first accepts, and deals the connections out.
+  TcpSockets(asio::io_context& io, Loop& loop, const std::vector<TcpSockets*>& all, std::size_t position);
+  ~TcpSockets() override;
+
+  void listen(const SharedLife& life, Listener listener) override;
+  [[nodiscard]] SocketId connect(const Address& owner, const Endpoint& endpoint, std::size_t frame_bytes_max) override;
+  void write_frame(SocketId socket, BytesList parts) override;
+  [[nodiscard]] bool was_backlogged(SocketId socket) override;
+  void pause_reading(SocketId socket, bool paused) override;
+  void close(SocketId socket) override;
+  void drop_node(NodeId node) override;
+
+  // Sends what was written since the last call, with one system call for each socket.
+  void flush();
+  [[nodiscard]] Ports& ports() { return ports_; }
+
+ private:
+  class Stream;
+
+  [[nodiscard]] Stream* find(SocketId socket);
+  [[nodiscard]] SocketId next_id();
+  void adopt(const SharedLife& life, const Listener& listener, const Tcp::endpoint& peer, int descriptor);
+
+  asio::io_context& io_;
+  Loop& loop_;
+  const std::vector<TcpSockets*>& all_;
+  std::size_t position_;
+  Ports ports_;
+  std::unordered_map<SocketId, std::shared_ptr<Stream>> streams_;
+  std::vector<SocketId> written_;
+  std::uint64_t opened_ = 0;
+  std::size_t accepted_ = 0;
+};
+
+}  // namespace understudy
