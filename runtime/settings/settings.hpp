@@ -29,6 +29,10 @@ struct Settings {
   Profile profile = Profile::fast;
   Properties given;  // What the user set, by Kafka's names.
 
+  std::int32_t broker_count = 0;
+  std::int32_t network_threads = 0;  // The process's event loops, which all its nodes share.
+  bool log_sync_always = true;
+
   std::int32_t num_partitions = 0;
   std::int32_t default_replication_factor = 0;
   bool auto_create_topics = false;
@@ -53,6 +57,12 @@ using SharedSettings = std::shared_ptr<const Settings>;
 // The profile's defaults for a cluster of `broker_count`, under `given`. Throws std::invalid_argument, with a message
 // for the user, for a bad value or an unknown name.
 [[nodiscard]] Settings make_settings(Profile profile, std::int32_t broker_count, const Properties& given = {});
+
+// Whether make_settings accepts the name, even if only to ignore it.
+[[nodiscard]] bool is_broker_setting(std::string_view name);
+
+// Those of `given` that have no effect here, or less than in Kafka. A name may be followed by a remark in brackets.
+[[nodiscard]] std::vector<std::string> ignored_settings(const Properties& given);
 
 // Kafka's answer to these as a topic's overrides: none, or INVALID_CONFIG with the reason.
 [[nodiscard]] Failure check_topic_overrides(const Properties& overrides);

@@ -1,0 +1,180 @@
+#include "runtime/settings/catalog.hpp"
+
+#include <fmt/core.h>
+#include <sched.h>
+
+#include <algorithm>
+
+#include "runtime/text.hpp"
+
+namespace understudy {
+namespace {
+
+constexpr ValueRule boolean{.type = ValueType::boolean};
+constexpr ValueRule ratio{.type = ValueType::real, .min = 0, .max = 1};
+constexpr ValueRule int32(std::int64_t min = INT64_MIN, std::int64_t max = INT64_MAX) {
+  return {.type = ValueType::int32, .min = min, .max = max};
+}
+constexpr ValueRule int64(std::int64_t min = INT64_MIN) { return {.type = ValueType::int64, .min = min}; }
+constexpr ValueRule one_of(std::string_view choices) { return {.choices = choices}; }
+
+std::string check_gzip_level(std::string_view /*name*/, const Value& level) {
+  return level.number == -1 || (level.number >= 1 && level.number <= 9)
+             ? ""
+             : "Value must be between 1 and 9 or equal to -1";
+}
+
+std::string check_replica_list(std::string_view name, const Value& list) {
+  const auto is_replica = [](std::string_view item) {
+    const auto parts = split(item, ':');
+    return item.empty() ||
+           (parts.size() == 2 && parse_number<std::uint64_t>(parts[0]) && parse_number<std::uint64_t>(parts[1]));
+  };
+  if (list.text == "*" || std::ranges::all_of(split(list.text, ','), is_replica)) return {};
+  return fmt::format(
+      "{} must be the literal '*' or a list of replicas in the following format: "
+      "[partitionId]:[brokerId],[partitionId]:[brokerId],...",
+      name);
+}
+
+constexpr ValueRule gzip_level{.type = ValueType::int32, .check = check_gzip_level};
+constexpr ValueRule replica_list{.type = ValueType::list, .check = check_replica_list};
+constexpr ValueRule policy_list{.type = ValueType::list, .choices = "compact delete"};
+constexpr const char* unlimited = "9223372036854775807";
+constexpr std::int64_t minute_ms = 60'000;
+constexpr std::int64_t hour_ms = 60 * minute_ms;
+// Some 100 years. A longer time is as good as never, and would overflow a count of nanoseconds.
+constexpr std::int64_t time_ms_max = hour_ms * 24 * 365 * 100;
+
+void assign(bool& field, const Value& value) { field = value.number != 0; }
+void assign(std::int32_t& field, const Value& value) { field = static_cast<std::int32_t>(value.number); }
+void assign(std::int64_t& field, const Value& value) { field = value.number; }
+void assign(Milliseconds& field, const Value& value) {
+  field = Milliseconds(value.number < 0 ? time_ms_max : std::min(value.number, time_ms_max));
+}
+
+template <auto Field, class Owner>
+void to(Owner& owner, const Value& value) {
+  assign(owner.*Field, value);
+}
+
+template <auto Field>
+void to_batch(TopicSettings& topic, const Value& value) {
+  assign(topic.batch_rules.*Field, value);
+}
+
+void apply_compression(TopicSettings& topic, const Value& value) {
+  constexpr std::array<std::string_view, 5> codecs = {"uncompressed", "gzip", "snappy", "lz4", "zstd"};
+  const auto* codec = std::ranges::find(codecs, value.text);
+  if (codec != codecs.end()) topic.batch_rules.compression = static_cast<Compression>(codec - codecs.begin());
+}
+
+void apply_cleanup(TopicSettings& topic, const Value& value) {
+  topic.batch_rules.needs_keys = value.text.find("compact") != std::string::npos;
+}
+
+void apply_timestamp_type(TopicSettings& topic, const Value& value) {
+  topic.batch_rules.log_append_time = value.text == "LogAppendTime";
+}
+
+void apply_flush(TopicSettings& topic, const Value& value) { topic.sync = topic.sync || value.number == 1; }
+void apply_sync(Settings& broker, const Value& value) { broker.log_sync_always = value.text == "always"; }
+
+std::int64_t up_to_three(std::int32_t broker_count) { return std::clamp(broker_count, 1, 3); }
+
+// The other half is left for clients and for the workers that wait on the disk.
+std::int64_t half_the_cores(std::int32_t /*broker_count*/) {
+  cpu_set_t usable;
+  return sched_getaffinity(0, sizeof usable, &usable) == 0 ? std::clamp(CPU_COUNT(&usable) / 2, 1, 4) : 4;
+}
+
+using S = Settings;
+using T = TopicSettings;
+using B = BatchRules;
+
+// clang-format off
+constexpr auto broker_rows = std::to_array<BrokerSetting>({
+    {"auto.create.topics.enable", boolean, {"true"}, to<&S::auto_create_topics>},
+    {"connections.max.idle.ms", int64(), {"600000"}, to<&S::connections_max_idle>},
+    {"default.replication.factor", int32(1, INT16_MAX), {.compute = up_to_three}, to<&S::default_replication_factor>},
+    {"delete.topic.enable", boolean, {"true"}, to<&S::delete_topic_enable>},
+    {"fetch.max.bytes", int32(1024), {"57671680"}, to<&S::fetch_max_bytes>},
+    {"log.sync", one_of("always lazy"), {"lazy", "always"}, apply_sync},
+    {"max.incremental.fetch.session.cache.slots", int32(0), {"1000"}, to<&S::max_incremental_fetch_session_cache_slots>},
+    {"num.network.threads", int32(1, 256), {.compute = half_the_cores}, to<&S::network_threads>},
+    {"num.partitions", int32(1), {"1"}, to<&S::num_partitions>},
+    {"producer.id.expiration.ms", int32(1), {"86400000"}, to<&S::producer_id_expiration>},
+    {"replica.fetch.max.bytes", int32(0), {"1048576"}, to<&S::replica_fetch_max_bytes>},
+    {"replica.lag.time.max.ms", int64(10), {"30000", "2000"}, to<&S::replica_lag_time_max>},
+    {"socket.request.max.bytes", int32(1), {"104857600"}, to<&S::socket_request_max_bytes>},
+    {"zookeeper.session.timeout.ms", int32(10), {"18000", "1000"}, to<&S::zookeeper_session_timeout>},
+});
+
+constexpr auto topic_rows = std::to_array<TopicSetting>({
+    {"cleanup.policy", policy_list, {"delete"}, "log.cleanup.policy", apply_cleanup,
+     "compact demands keys, but no record is removed"},
+    {"compression.gzip.level", gzip_level, {"-1"}, "compression.gzip.level"},
+    {"compression.lz4.level", int32(1, 17), {"9"}, "compression.lz4.level"},
+    {"compression.type", one_of("uncompressed zstd lz4 snappy gzip producer"), {"producer"}, "compression.type",
+     apply_compression},
+    {"compression.zstd.level", int32(-131072, 22), {"3"}, "compression.zstd.level"},
+    {"delete.retention.ms", int64(0), {"86400000"}, "log.cleaner.delete.retention.ms"},
+    {"errors.deadletterqueue.group.enable", boolean, {"false"}},
+    {"file.delete.delay.ms", int64(0), {"60000"}, "log.segment.delete.delay.ms"},
+    {"flush.messages", int64(1), {unlimited}, "log.flush.interval.messages", apply_flush, "only 1 has an effect"},
+    {"flush.ms", int64(0), {unlimited}, "log.flush.interval.ms", nullptr, {},
+     {{{"log.flush.scheduler.interval.ms", int64(0), {unlimited}}}}},
+    {"follower.replication.throttled.replicas", replica_list, {""}},
+    {"index.interval.bytes", int32(0), {"4096"}, "log.index.interval.bytes"},
+    {.name = "internal.segment.bytes", .rule = int32(1), .apply = to<&T::segment_bytes>, .internal = true},
+    {"leader.replication.throttled.replicas", replica_list, {""}},
+    {"local.retention.bytes", int64(-2), {"-2"}, "log.local.retention.bytes"},
+    {"local.retention.ms", int64(-2), {"-2"}, "log.local.retention.ms"},
+    {"max.compaction.lag.ms", int64(1), {unlimited}, "log.cleaner.max.compaction.lag.ms"},
+    {"max.decompressed.message.bytes", int32(1, 2147483639), {"2147483639"}, "max.decompressed.message.bytes"},
+    {"max.message.bytes", int32(0), {"1048588"}, "message.max.bytes", to_batch<&B::max_message_bytes>},
+    {"message.timestamp.after.max.ms", int64(0), {"3600000"}, "log.message.timestamp.after.max.ms",
+     to_batch<&B::timestamp_after_max_ms>},
+    {"message.timestamp.before.max.ms", int64(0), {unlimited}, "log.message.timestamp.before.max.ms",
+     to_batch<&B::timestamp_before_max_ms>},
+    {"message.timestamp.type", one_of("CreateTime LogAppendTime"), {"CreateTime"}, "log.message.timestamp.type",
+     apply_timestamp_type},
+    {"min.cleanable.dirty.ratio", ratio, {"0.5"}, "log.cleaner.min.cleanable.ratio"},
+    {"min.compaction.lag.ms", int64(0), {"0"}, "log.cleaner.min.compaction.lag.ms"},
+    {"min.insync.replicas", int32(1), {"1", "2"}, "min.insync.replicas", to<&T::min_insync_replicas>},
+    {"preallocate", boolean, {"false"}, "log.preallocate"},
+    {"remote.copy.lag.bytes", int64(-1), {"-1"}, "log.remote.copy.lag.bytes"},
+    {"remote.copy.lag.ms", int64(-1), {"0"}, "log.remote.copy.lag.ms"},
+    {"remote.log.copy.disable", boolean, {"false"}},
+    {"remote.log.delete.on.disable", boolean, {"false"}},
+    {"remote.storage.enable", boolean, {"false"}},
+    {"retention.bytes", int64(), {"-1"}, "log.retention.bytes"},
+    {"retention.ms", int64(-1), {"604800000"}, "log.retention.ms", nullptr, {},
+     {{{"log.retention.minutes", int32(), {}, minute_ms}, {"log.retention.hours", int32(), {"168"}, hour_ms}}}},
+    {"segment.bytes", int32(1048576), {"1073741824"}, "log.segment.bytes", to<&T::segment_bytes>},
+    {"segment.index.bytes", int32(4), {"10485760"}, "log.index.size.max.bytes"},
+    {"segment.jitter.ms", int64(0), {"0"}, "log.roll.jitter.ms", nullptr, {},
+     {{{"log.roll.jitter.hours", int32(0), {"0"}, hour_ms}}}},
+    {"segment.ms", int64(1), {"604800000"}, "log.roll.ms", to<&T::segment_ms>, {},
+     {{{"log.roll.hours", int32(1), {"168"}, hour_ms}}}},
+    {"unclean.leader.election.enable", boolean, {"false"}, "unclean.leader.election.enable",
+     to<&T::unclean_leader_election>},
+});
+// clang-format on
+
+}  // namespace
+
+std::span<const BrokerSetting> broker_catalog() { return broker_rows; }
+std::span<const TopicSetting> topic_catalog() { return topic_rows; }
+
+std::string_view replacement_for(std::string_view name) {
+  if (name == "listeners") return "use --listen and --port";
+  if (name == "advertised.listeners") return "use --advertise";
+  if (name == "log.dirs" || name == "log.dir") return "use --data";
+  if (name == "broker.id" || name == "node.id" || name == "broker.rack") return "use --broker";
+  if (name == "authorizer.class.name" || name == "sasl.enabled.mechanisms") return "every client may do everything";
+  if (name == "ssl.keystore.location") return "traffic is not encrypted";
+  return {};
+}
+
+}  // namespace understudy

@@ -1,0 +1,228 @@
+#include "runtime/settings/settings.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <stdexcept>
+
+#include "runtime/settings/catalog.hpp"
+#include "runtime/settings/kafka_names.hpp"
+#include "runtime/text.hpp"
+
+namespace understudy {
+namespace {
+
+template <class Row>
+const Row* find_row(std::span<const Row> catalog, std::string_view name) {
+  const auto row = std::ranges::find(catalog, name, &Row::name);
+  return row == catalog.end() ? nullptr : &*row;
+}
+
+// The broker settings behind a topic setting, the strongest first. Only the weakest has a default.
+std::vector<Synonym> broker_names(const TopicSetting& row) {
+  if (row.broker_name.empty()) return {};
+  std::vector<Synonym> names{{row.broker_name, row.rule, row.synonyms[0].name.empty() ? row.defaults : Defaults{}}};
+  for (const auto& synonym : row.synonyms) {
+    if (!synonym.name.empty()) names.push_back(synonym);
+  }
+  return names;
+}
+
+const TopicSetting* topic_row_set_by(std::string_view broker_name) {
+  for (const auto& row : topic_catalog()) {
+    if (std::ranges::count(broker_names(row), broker_name, &Synonym::name) > 0) return &row;
+  }
+  return nullptr;
+}
+
+std::optional<std::string> default_text(const Settings& broker, const Defaults& defaults) {
+  if (defaults.compute != nullptr) return std::to_string(defaults.compute(broker.broker_count));
+  if (broker.profile == Profile::fast && defaults.fast != nullptr) return defaults.fast;
+  if (defaults.kafka != nullptr) return defaults.kafka;
+  return std::nullopt;
+}
+
+template <class Row>
+std::optional<Value> given_value(const Properties& given, const Row& row) {
+  const auto entry = given.find(row.name);
+  if (entry == given.end()) return std::nullopt;
+  return parse_value(row.name, row.rule, entry->second);
+}
+
+template <class Row>
+std::optional<Value> default_value(const Settings& broker, const Row& row) {
+  const auto text = default_text(broker, row.defaults);
+  if (!text) return std::nullopt;
+  return parse_value(row.name, row.rule, *text);
+}
+
+template <class Row>
+std::optional<Value> broker_value(const Settings& broker, const Row& row) {
+  auto value = given_value(broker.given, row);
+  return value ? value : default_value(broker, row);
+}
+
+std::optional<Value> topic_value(const Settings& broker, const Properties& overrides, const TopicSetting& row) {
+  if (auto value = given_value(overrides, row)) return value;
+  for (const auto& synonym : broker_names(row)) {
+    auto value = given_value(broker.given, synonym);
+    if (!value) continue;
+    if (synonym.unit == 1) return value;
+    const auto scaled = value->number < 0 ? -1 : value->number * synonym.unit;
+    return Value{std::to_string(scaled), scaled};
+  }
+  return default_value(broker, row);
+}
+
+TopicSettings resolve_topic(const Settings& broker, const Properties& overrides) {
+  TopicSettings topic{.sync = broker.log_sync_always};
+  // An internal setting wins over the public one that sets the same field.
+  for (const bool internal : {false, true}) {
+    for (const auto& row : topic_catalog()) {
+      if (row.apply == nullptr || row.internal != internal) continue;
+      if (const auto value = topic_value(broker, overrides, row)) row.apply(topic, *value);
+    }
+  }
+  return topic;
+}
+
+[[noreturn]] void refuse_name(std::string_view name) {
+  if (const auto* row = find_row(topic_catalog(), name)) {
+    throw std::invalid_argument(
+        fmt::format("{} is a topic's setting; {}", name,
+                    row->broker_name.empty() ? "set it on the topic"
+                                             : fmt::format("set {} to change it for every topic", row->broker_name)));
+  }
+  auto names = kafka_broker_setting_names();
+  for (const auto& row : broker_catalog()) names.push_back(row.name);
+  throw std::invalid_argument(fmt::format("unknown setting {}{}", quote(name), suggestion(name, names)));
+}
+
+void check_compaction_lags(const Properties& overrides) {
+  const auto min = given_value(overrides, *find_row(topic_catalog(), "min.compaction.lag.ms"));
+  const auto max = given_value(overrides, *find_row(topic_catalog(), "max.compaction.lag.ms"));
+  if (min && max && min->number > max->number) {
+    throw std::invalid_argument(fmt::format(
+        "conflict topic config setting min.compaction.lag.ms ({}) > max.compaction.lag.ms ({})", min->text, max->text));
+  }
+}
+
+void check_no_remote_storage(const Properties& overrides) {
+  const auto enabled = given_value(overrides, *find_row(topic_catalog(), "remote.storage.enable"));
+  if (enabled && enabled->number != 0) {
+    throw std::invalid_argument(
+        "Tiered Storage functionality is disabled in the broker. Topic cannot be configured with remote log storage.");
+  }
+}
+
+// What was given for these broker settings, then their defaults. Kafka leaves out all before the first that is called
+// `wanted`, so a topic's retention.ms lists nothing even when its value comes from log.retention.hours.
+std::vector<SettingValue> broker_synonyms(const Settings& broker, std::span<const Synonym> names,
+                                          std::string_view wanted) {
+  std::vector<SettingValue> values;
+  for (const auto& synonym : names) {
+    if (const auto entry = broker.given.find(synonym.name); entry != broker.given.end()) {
+      values.push_back({entry->first, entry->second, SettingSource::static_broker});
+    }
+  }
+  for (const auto& synonym : names) {
+    if (auto text = default_text(broker, synonym.defaults)) values.push_back({std::string(synonym.name), text});
+  }
+  values.erase(values.begin(), std::ranges::find(values, wanted, &SettingValue::name));
+  return values;
+}
+
+template <class Row>
+SettingDescription describe(const Row& row, const std::optional<Value>& value, std::vector<SettingValue> synonyms) {
+  SettingDescription description;
+  description.name = row.name;
+  if (value) description.value = value->text;
+  if (!synonyms.empty()) description.source = synonyms.front().source;
+  description.type = raw(row.rule.type);
+  description.synonyms = std::move(synonyms);
+  return description;
+}
+
+}  // namespace
+
+bool is_broker_setting(std::string_view name) {
+  return find_row(broker_catalog(), name) != nullptr || is_kafka_broker_setting(name);
+}
+
+Settings make_settings(Profile profile, std::int32_t broker_count, const Properties& given) {
+  for (const auto& [name, text] : given) {
+    if (!is_broker_setting(name)) refuse_name(name);
+  }
+  Settings settings{.profile = profile, .given = given, .broker_count = broker_count};
+  settings.kill_ends_session = profile == Profile::fast;
+  for (const auto& row : broker_catalog()) {
+    if (const auto value = broker_value(settings, row)) row.apply(settings, *value);
+  }
+  for (const auto& row : topic_catalog()) {
+    for (const auto& synonym : broker_names(row)) given_value(given, synonym);
+  }
+  settings.topic_defaults = resolve_topic(settings, {});
+  return settings;
+}
+
+std::vector<std::string> ignored_settings(const Properties& given) {
+  std::vector<std::string> ignored;
+  for (const auto& [name, text] : given) {
+    if (find_row(broker_catalog(), name) != nullptr) continue;
+    const auto* row = topic_row_set_by(name);
+    if (row != nullptr && row->apply != nullptr && row->caveat.empty()) continue;
+    const auto remark = row != nullptr ? row->caveat : replacement_for(name);
+    ignored.push_back(remark.empty() ? printable(name) : fmt::format("{} ({})", name, remark));
+  }
+  return ignored;
+}
+
+Failure check_topic_overrides(const Properties& overrides) {
+  try {
+    for (const auto& [name, text] : overrides) {
+      if (find_row(topic_catalog(), name) == nullptr) {
+        throw std::invalid_argument("Unknown topic config name: " + printable(name));
+      }
+    }
+    for (const auto& row : topic_catalog()) given_value(overrides, row);
+    check_compaction_lags(overrides);
+    check_no_remote_storage(overrides);
+  } catch (const std::invalid_argument& error) {
+    return {ErrorCode::invalid_config, error.what()};
+  }
+  return {};
+}
+
+TopicSettings topic_settings(const Settings& broker, const Properties& overrides) {
+  return overrides.empty() ? broker.topic_defaults : resolve_topic(broker, overrides);
+}
+
+std::vector<SettingDescription> describe_topic(const Settings& broker, const Properties& overrides) {
+  std::vector<SettingDescription> descriptions;
+  for (const auto& row : topic_catalog()) {
+    const bool overridden = overrides.contains(row.name);
+    if (row.internal && !overridden) continue;
+    auto synonyms = broker_synonyms(broker, broker_names(row), row.broker_name);
+    const auto value = topic_value(broker, overrides, row);
+    if (overridden && value)
+      synonyms.insert(synonyms.begin(), {std::string(row.name), value->text, SettingSource::topic});
+    descriptions.push_back(describe(row, value, std::move(synonyms)));
+  }
+  return descriptions;
+}
+
+std::vector<SettingDescription> describe_broker(const Settings& broker) {
+  std::vector<SettingDescription> descriptions;
+  const auto add = [&](std::span<const Synonym> names) {
+    for (const auto& name : names) {
+      descriptions.push_back(describe(name, broker_value(broker, name), broker_synonyms(broker, names, name.name)));
+      descriptions.back().read_only = true;  // Nothing changes a running broker's settings.
+    }
+  };
+  for (const auto& row : broker_catalog()) add(std::array{Synonym{row.name, row.rule, row.defaults}});
+  for (const auto& row : topic_catalog()) add(broker_names(row));
+  std::ranges::sort(descriptions, {}, &SettingDescription::name);
+  return descriptions;
+}
+
+}  // namespace understudy

@@ -1,0 +1,109 @@
+#include "runtime/settings/sources.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <stdexcept>
+
+#include "runtime/settings/settings.hpp"
+#include "runtime/text.hpp"
+
+namespace understudy {
+namespace {
+
+constexpr std::string_view blanks = " \t\f";
+constexpr std::string_view byte_order_mark = "\xef\xbb\xbf";
+
+std::string_view skip_blanks(std::string_view text) {
+  return text.substr(std::min(text.find_first_not_of(blanks), text.size()));
+}
+
+std::string_view take_line(std::string_view& text) {
+  const auto line = text.substr(0, text.find_first_of("\r\n"));
+  text.remove_prefix(line.size());
+  if (!text.empty()) text.remove_prefix(text.starts_with("\r\n") ? 2 : 1);
+  return line;
+}
+
+// An odd number of backslashes escapes the end of the line.
+bool continues(std::string_view line) { return (line.size() - (line.find_last_not_of('\\') + 1)) % 2 == 1; }
+
+void append_utf8(std::string& text, unsigned code) {
+  if (code >= 0x800) text += static_cast<char>(0xe0 | code >> 12);
+  if (code >= 0x80) text += static_cast<char>((code >= 0x800 ? 0x80 : 0xc0) | (code >> 6 & 0x3f));
+  text += static_cast<char>(code >= 0x80 ? 0x80 | (code & 0x3f) : code);
+}
+
+// Takes text up to the first unescaped one of `ends`.
+std::string take_escaped(std::string_view& rest, std::string_view ends, int line_number) {
+  const auto next = [&rest] {
+    const char letter = rest.front();
+    rest.remove_prefix(1);
+    return letter;
+  };
+  std::string text;
+  while (!rest.empty() && ends.find(rest.front()) == std::string_view::npos) {
+    if (const char letter = next(); letter != '\\' || rest.empty()) {
+      text += letter;
+    } else if (const char escape = next(); escape != 'u') {
+      const auto control = std::string_view("tnrf").find(escape);
+      text += control == std::string_view::npos ? escape : "\t\n\r\f"[control];
+    } else {
+      unsigned code = 0;
+      const auto digits = rest.substr(0, 4);
+      if (std::from_chars(digits.data(), digits.data() + digits.size(), code, 16).ptr - digits.data() != 4) {
+        throw std::invalid_argument(
+            fmt::format(R"(line {}: \u needs four hexadecimal digits; write \\ for a backslash)", line_number));
+      }
+      rest.remove_prefix(4);
+      append_utf8(text, code);
+    }
+  }
+  return text;
+}
+
+}  // namespace
+
+Properties parse_properties(std::string_view text) {
+  if (text.find('\0') != std::string_view::npos) {
+    throw std::invalid_argument("it is not UTF-8 text; if it is UTF-16, save it as UTF-8");
+  }
+  if (text.starts_with(byte_order_mark)) text.remove_prefix(byte_order_mark.size());
+  Properties properties;
+  for (int line_number = 1; !text.empty(); ++line_number) {
+    auto line = skip_blanks(take_line(text));
+    if (line.empty() || line.starts_with('#') || line.starts_with('!')) continue;
+    std::string entry;
+    for (; continues(line); line = skip_blanks(take_line(text)), ++line_number)
+      entry += line.substr(0, line.size() - 1);
+    entry += line;
+
+    std::string_view rest = entry;
+    const auto name = take_escaped(rest, "=: \t\f", line_number);
+    rest = skip_blanks(rest);
+    if (rest.starts_with('=') || rest.starts_with(':')) rest.remove_prefix(1);
+    if (!entry.empty()) properties[name] = trim(take_escaped(rest, "", line_number));
+  }
+  return properties;
+}
+
+EnvironmentSettings settings_from_environment(const char* const* environment) {
+  constexpr std::string_view prefix = "KAFKA_";
+  EnvironmentSettings found;
+  for (; *environment != nullptr; ++environment) {
+    const std::string_view entry = *environment;
+    const auto equals = entry.find('=');
+    if (!entry.starts_with(prefix) || equals == std::string_view::npos) continue;
+    auto name = lower_case(entry.substr(prefix.size(), equals - prefix.size()));
+    std::ranges::replace(name, '_', '.');
+    if (is_broker_setting(name)) {
+      found.settings[name] = entry.substr(equals + 1);
+    } else {
+      found.unknown_variables.push_back(printable(entry.substr(0, equals)));
+    }
+  }
+  std::ranges::sort(found.unknown_variables);
+  return found;
+}
+
+}  // namespace understudy

@@ -1,0 +1,24 @@
+// Where settings come from, besides the command line: a properties file and the environment.
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "protocol/messages/metadata.hpp"
+
+namespace understudy {
+
+// Java's format, in UTF-8. Spaces around a value are dropped, as Kafka drops them, and a later line wins. Throws
+// std::invalid_argument, naming the line.
+[[nodiscard]] Properties parse_properties(std::string_view text);
+
+struct EnvironmentSettings {
+  Properties settings;
+  std::vector<std::string> unknown_variables;
+};
+
+// KAFKA_FOO_BAR sets foo.bar. `environment` is a list of NAME=VALUE that ends with a null, like `environ`.
+[[nodiscard]] EnvironmentSettings settings_from_environment(const char* const* environment);
+
+}  // namespace understudy
