@@ -1,0 +1,67 @@
+// The cluster actor starts, stops and breaks nodes, on either runtime. Any script of the operator's node drives it
+// through the functions here.
+#pragma once
+
+#include <optional>
+#include <stop_token>
+#include <string>
+#include <vector>
+
+#include "actors/cluster/condition.hpp"
+#include "actors/cluster/fault.hpp"
+#include "actors/cluster/status.hpp"
+#include "runtime/script/script.hpp"
+#include "runtime/settings/settings.hpp"
+
+namespace understudy {
+
+class Runtime;
+
+struct BrokerSpec {
+  NodeId id = no_node;
+  std::optional<std::string> rack;
+  std::int32_t port = 0;  // From Runtime::reserve_port.
+  Endpoint advertised;
+  SharedSettings settings;
+};
+
+struct ClusterSpec {
+  std::vector<BrokerSpec> brokers;
+  SharedSettings settings;  // ZooKeeper's.
+};
+
+inline constexpr Address cluster_address{.node = operator_node, .role = Role::cluster};
+inline constexpr Address first_script_address{.node = operator_node, .role = Role::script};
+
+// Brokers 1 to `broker_count`, on free loopback ports.
+[[nodiscard]] ClusterSpec plain_cluster(Runtime& runtime, std::int32_t broker_count, const SharedSettings& settings);
+
+// Starts the operator's node, with the cluster actor, which starts every other node, and with `first_script`.
+void start_cluster(Runtime& runtime, ClusterSpec spec, ScriptBody first_script);
+
+// Returns once no node is still starting. Throws ClusterError as soon as one has failed, or after `timeout`.
+Task<> await_serving(Script& script, Duration timeout = forever);
+
+// Has every node store what it holds, then ends them all at one instant. The runtime goes on running.
+Task<> stop_cluster(Script& script);
+
+// Asks the controller and the brokers. What cannot be reached is left unknown.
+Task<ClusterStatus> cluster_status(Script& script);
+
+// Returns once the fault is in force. Throws ClusterError, having changed nothing, if its target names nothing.
+Task<AppliedFault> inject_fault(Script& script, Fault fault);
+
+// Undoes one fault, or all, and gives those undone. A node restarts once no fault keeps it down, and serves a little
+// later. Throws ClusterError if no fault in force has the id.
+Task<std::vector<AppliedFault>> heal(Script& script, std::optional<FaultId> id = std::nullopt);
+
+struct WaitOutcome {
+  std::string obstacle;  // Why the condition does not hold. Empty if it does.
+  ClusterStatus status;  // The last seen.
+
+  [[nodiscard]] bool met() const { return obstacle.empty(); }
+};
+
+Task<WaitOutcome> wait_for(Script& script, Condition condition, Duration timeout, std::stop_token abandoned = {});
+
+}  // namespace understudy

@@ -1,0 +1,90 @@
+#include "actors/cluster/condition.hpp"
+
+#include <fmt/core.h>
+
+#include "protocol/messages/address.hpp"
+#include "runtime/text.hpp"
+
+namespace understudy {
+namespace {
+
+constexpr const char* no_controller = "no controller is active";
+
+std::string node_obstacle(const NodeStatus& node) {
+  if (node.state == NodeState::failed) return fmt::format("{} failed: {}", node_name(node.id), node.failure);
+  if (node.state != NodeState::up) return fmt::format("{} is {}", node_name(node.id), state_name(node.state));
+  return node.isolated ? node_name(node.id) + " is isolated" : "";
+}
+
+std::string agreement_obstacle(const BrokerStatus& broker, const ClusterStatus& status) {
+  const auto name = node_name(broker.id);
+  if (!broker.view) return name + " does not answer";
+  if (!broker.registered) return name + " is not registered";
+  if (broker.view->controller != status.controller || broker.view->controller_epoch != status.controller_epoch) {
+    return name + " has not heard from the controller";
+  }
+  return broker.view->live_brokers == status.live_brokers ? "" : name + " has an old list of live brokers";
+}
+
+std::string leader_obstacle(const PartitionStatus& partition, NodeId other_than) {
+  const auto leader = partition.state.leader;
+  if (leader == no_node) return partition.name.text() + " has no leader";
+  if (leader == other_than) return fmt::format("{} leads {}", node_name(leader), partition.name.text());
+  if (partition.leader) return {};
+  return fmt::format("the controller says that {} leads {}, but that broker does not", node_name(leader),
+                     partition.name.text());
+}
+
+std::string isr_obstacle(const PartitionStatus& partition, std::size_t size) {
+  const auto& isr = partition.state.isr;
+  if (isr.size() != size) return fmt::format("the ISR of {} is [{}]", partition.name.text(), join(isr, ","));
+  // It is the leader's belief that decides whether a write is taken.
+  if (partition.state.leader != no_node && (!partition.leader || partition.leader->isr.size() != size)) {
+    return fmt::format("the leader of {} has not confirmed its ISR", partition.name.text());
+  }
+  return {};
+}
+
+std::string partition_health_obstacle(const PartitionStatus& partition) {
+  if (auto obstacle = leader_obstacle(partition, no_node); !obstacle.empty()) return obstacle;
+  if (auto obstacle = isr_obstacle(partition, partition.state.replicas.size()); !obstacle.empty()) return obstacle;
+  if (partition.leader && partition.leader->caught_up) return {};
+  return fmt::format("the high watermark of {} has not caught up with its new leader", partition.name.text());
+}
+
+std::string health_obstacle(const ClusterStatus& status) {
+  if (auto obstacle = node_obstacle(status.zookeeper); !obstacle.empty()) return obstacle;
+  for (const auto& broker : status.brokers) {
+    if (auto obstacle = node_obstacle(broker); !obstacle.empty()) return obstacle;
+  }
+  if (status.controller == no_node) return no_controller;
+  for (const auto& broker : status.brokers) {
+    if (auto obstacle = agreement_obstacle(broker, status); !obstacle.empty()) return obstacle;
+  }
+  for (const auto& partition : status.partitions) {
+    if (auto obstacle = partition_health_obstacle(partition); !obstacle.empty()) return obstacle;
+  }
+  return status.topics_being_deleted == 0 ? "" : "a topic is being deleted";
+}
+
+}  // namespace
+
+std::string obstacle_to(const Condition& condition, const ClusterStatus& status) {
+  using enum Condition::Kind;
+  if (condition.kind == healthy) return health_obstacle(status);
+  if (status.controller == no_node) return no_controller;
+  if (condition.kind == controller) {
+    return status.controller == condition.other_than ? node_name(status.controller) + " is the controller" : "";
+  }
+
+  const auto* partition = status.partition(condition.partition);
+  if (partition == nullptr) return "there is no partition " + quote(condition.partition.text());
+  const auto& state = partition->state;
+  if (condition.kind == leader) return leader_obstacle(*partition, condition.other_than);
+  if (condition.kind == isr) {
+    return isr_obstacle(*partition, condition.size ? static_cast<std::size_t>(*condition.size) : state.replicas.size());
+  }
+  return state.leader == no_node ? "" : fmt::format("{} leads {}", node_name(state.leader), partition->name.text());
+}
+
+}  // namespace understudy

@@ -1,0 +1,29 @@
+// What `wait` can wait for.
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "actors/cluster/status.hpp"
+
+namespace understudy {
+
+struct Condition {
+  enum class Kind : std::uint8_t {
+    healthy,     // Every node is up and connected, the brokers agree, and every partition has a leader and a full ISR.
+    leader,      // A running broker leads the partition, in its own view and the controller's.
+    offline,     // The partition has no leader.
+    isr,         // Its ISR has `size` members, or else all its replicas.
+    controller,  // A running broker is the controller.
+  };
+
+  Kind kind = Kind::healthy;
+  PartitionName partition;
+  NodeId other_than = no_node;  // A leader or controller that does not count.
+  std::optional<std::int32_t> size;
+};
+
+// Why the condition does not hold, for the user. Empty if it does.
+[[nodiscard]] std::string obstacle_to(const Condition& condition, const ClusterStatus& status);
+
+}  // namespace understudy

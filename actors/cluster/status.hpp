@@ -1,0 +1,61 @@
+// One picture of the cluster, put together from what the cluster actor, the controller and each broker say.
+#pragma once
+
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "actors/cluster/fault.hpp"
+#include "protocol/messages/operation.hpp"
+
+namespace understudy {
+
+enum class NodeState : std::uint8_t { starting, up, down, failed };
+
+struct NodeStatus {
+  NodeId id = no_node;
+  NodeState state = NodeState::starting;
+  bool isolated = false;
+  std::string failure;  // Why it failed.
+
+  [[nodiscard]] bool runs() const { return state == NodeState::starting || state == NodeState::up; }
+};
+
+struct BrokerStatus : NodeStatus {
+  Endpoint address;
+  std::optional<std::string> rack;
+  bool registered = false;         // The controller knows its present registration.
+  std::optional<BrokerView> view;  // What it believes, if it answered. Its replicas are in order of partition id.
+
+  [[nodiscard]] const ReplicaView* replica(const PartitionId& partition) const;
+};
+
+struct PartitionStatus {
+  PartitionName name;
+  PartitionState state;               // The controller's.
+  std::optional<ReplicaView> leader;  // The leader's own, if it answered and leads in the controller's epoch.
+};
+
+struct ClusterStatus {
+  NodeStatus zookeeper;
+  std::vector<BrokerStatus> brokers;  // By id.
+  std::vector<AppliedFault> faults;   // Those in force.
+
+  NodeId controller = no_node;  // If there is none, all below is unknown and left empty.
+  ControllerEpoch controller_epoch{};
+  std::vector<NodeId> live_brokers;
+  std::vector<PartitionStatus> partitions;  // By name.
+  std::int32_t topics_being_deleted = 0;
+
+  [[nodiscard]] const BrokerStatus* broker(NodeId id) const;
+  [[nodiscard]] const PartitionStatus* partition(const PartitionName& name) const;
+};
+
+// Completes a status whose brokers have their views. Of the brokers that claim to be the controller it believes the
+// one with the highest epoch, unless some broker has heard of a higher one.
+void add_controller_views(ClusterStatus& status, std::map<NodeId, ControllerView> views);
+
+[[nodiscard]] std::string_view state_name(NodeState state);
+
+}  // namespace understudy

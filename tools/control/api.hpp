@@ -1,0 +1,49 @@
+// The control API's calls, apart from how they travel. tools/control/openapi.json describes them.
+#pragma once
+
+#include <stop_token>
+#include <string>
+
+#include "runtime/script/script.hpp"
+
+namespace understudy {
+
+inline constexpr std::int32_t default_control_port = 9088;
+
+struct ControlRequest {
+  std::string method;
+  std::string path;
+  std::string body;
+  std::stop_token abandoned;  // The caller has gone away.
+};
+
+struct ControlResponse {
+  int status = 200;
+  std::string body;  // JSON. A failure's has the key "error".
+};
+
+[[nodiscard]] ControlResponse error_response(int status, std::string_view message);
+
+[[nodiscard]] inline bool is_shutdown(const ControlRequest& request) {
+  return request.method == "POST" && request.path == "/v1/shutdown";
+}
+
+// Answers any call but a shutdown, for the cluster on the script's runtime.
+Task<ControlResponse> serve_control_request(Script& script, ControlRequest request);
+
+class ControlClient {
+ public:
+  virtual ~ControlClient() = default;
+  // Throws std::runtime_error if there is no answer within `patience`.
+  virtual Task<ControlResponse> call(Script& script, ControlRequest request, Duration patience) = 0;
+};
+
+// For commands that share a runtime with their cluster.
+class LocalControlClient final : public ControlClient {
+ public:
+  Task<ControlResponse> call(Script& script, ControlRequest request, Duration /*patience*/) override {
+    return serve_control_request(script, std::move(request));
+  }
+};
+
+}  // namespace understudy
