@@ -73,7 +73,8 @@ void emit_struct(std::ostream& out, const Struct& type) {
   if (type.role == Role::request) out << "\nstruct " << type.api_name << "Response;\n";
   out << "\nstruct " << type.name << " {\n";
   if (type.role == Role::standalone) {
-    out << "  static constexpr std::int16_t min_version = " << type.versions.first << ";\n"
+    out << "  static constexpr const char* message_name = \"" << type.name << "\";\n"
+        << "  static constexpr std::int16_t min_version = " << type.versions.first << ";\n"
         << "  static constexpr std::int16_t max_version = " << type.versions.last << ";\n";
   } else if (type.is_message()) {
     out << "  static constexpr ApiInfo api" << api_info(type) << ";\n";
