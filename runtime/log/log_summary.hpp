@@ -16,6 +16,7 @@ struct LogSummary {
 
   // `batch` is stamped, and starts at or after `end`.
   void append(const Batch& batch);
+  // Past the end, the log is left empty, with no epochs or producers. Otherwise producers outlive their records.
   void advance_start(Offset offset);
 };
 
