@@ -26,7 +26,7 @@ class Runtime {
 
   // Begins a new incarnation, with `first` as its actor at `role`. Its jobs wait for the last incarnation's.
   virtual Incarnation start_node(NodeId node, Role role, MachineFactory first) = 0;
-  // In force when it returns: the node handles nothing more.
+  // In force when it returns: the node handles nothing more. A power cut may also strike a node that is already dead.
   virtual void stop_node(NodeId node, Death death) = 0;
   // Empties a stopped node's directory.
   virtual void wipe_disk(NodeId node) = 0;

@@ -46,14 +46,19 @@ Incarnation World::start_node(NodeId node, Role role, MachineFactory first) {
 }
 
 void World::stop_node(NodeId node, Death death) {
-  const auto entry = lives_.extract(node);
-  INVARIANT(!entry.empty());
-  auto& life = *entry.mapped();
-  life.alive = false;
-  life.jobs.interrupt(writes_before_death(), [death, seed = first_loop().random().next()](FaultyDisk& disk) {
+  const auto aftermath = [death, seed = first_loop().random().next()](FaultyDisk& disk) {
     Random random(seed);
     if (death == Death::power_cut) disk.power_cut(random);
-  });
+  };
+  const auto entry = lives_.extract(node);
+  if (entry.empty()) {
+    INVARIANT(death == Death::power_cut);
+    jobs_of(node).interrupt(0, aftermath);
+    return;
+  }
+  auto& life = *entry.mapped();
+  life.alive = false;
+  life.jobs.interrupt(writes_before_death(), aftermath);
   on_every_loop([node](Loop& loop) { loop.remove_node(node); });
   tell_peers(life, LinkReset::Cause::peer_died);
 }
