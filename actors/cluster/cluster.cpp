@@ -263,12 +263,16 @@ Task<std::vector<AppliedFault>> heal(Script& script, std::optional<FaultId> id) 
 }
 
 Task<WaitOutcome> wait_for(Script& script, Condition condition, Duration timeout, std::stop_token abandoned) {
+  return wait_until(script, std::bind_front(obstacle_to, std::move(condition)), timeout, std::move(abandoned));
+}
+
+Task<WaitOutcome> wait_until(Script& script, Obstacle obstacle, Duration timeout, std::stop_token abandoned) {
   const auto began = script.now();
   while (true) {
     const auto asked = script.now();
     WaitOutcome outcome;
     outcome.status = co_await cluster_status(script);
-    outcome.obstacle = obstacle_to(condition, outcome.status);
+    outcome.obstacle = obstacle(outcome.status);
     const auto waited = script.now() - began;
     if (outcome.met() || waited >= timeout || abandoned.stop_requested()) co_return outcome;
     co_await script.sleep(std::min(pause_between_looks(waited, script.now() - asked), timeout - waited));

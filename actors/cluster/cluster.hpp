@@ -62,6 +62,10 @@ struct WaitOutcome {
   [[nodiscard]] bool met() const { return obstacle.empty(); }
 };
 
+// Says why the wait is not over, or nothing.
+using Obstacle = std::function<std::string(const ClusterStatus&)>;
+
+Task<WaitOutcome> wait_until(Script& script, Obstacle obstacle, Duration timeout, std::stop_token abandoned = {});
 Task<WaitOutcome> wait_for(Script& script, Condition condition, Duration timeout, std::stop_token abandoned = {});
 
 }  // namespace understudy

@@ -53,6 +53,16 @@ std::string partition_health_obstacle(const PartitionStatus& partition) {
 }
 
 std::string health_obstacle(const ClusterStatus& status) {
+  if (auto obstacle = obstacle_to_agreement(status); !obstacle.empty()) return obstacle;
+  for (const auto& partition : status.partitions) {
+    if (auto obstacle = partition_health_obstacle(partition); !obstacle.empty()) return obstacle;
+  }
+  return status.topics_being_deleted == 0 ? "" : "a topic is being deleted";
+}
+
+}  // namespace
+
+std::string obstacle_to_agreement(const ClusterStatus& status) {
   if (auto obstacle = node_obstacle(status.zookeeper); !obstacle.empty()) return obstacle;
   for (const auto& broker : status.brokers) {
     if (auto obstacle = node_obstacle(broker); !obstacle.empty()) return obstacle;
@@ -61,13 +71,8 @@ std::string health_obstacle(const ClusterStatus& status) {
   for (const auto& broker : status.brokers) {
     if (auto obstacle = agreement_obstacle(broker, status); !obstacle.empty()) return obstacle;
   }
-  for (const auto& partition : status.partitions) {
-    if (auto obstacle = partition_health_obstacle(partition); !obstacle.empty()) return obstacle;
-  }
-  return status.topics_being_deleted == 0 ? "" : "a topic is being deleted";
+  return {};
 }
-
-}  // namespace
 
 std::string obstacle_to(const Condition& condition, const ClusterStatus& status) {
   using enum Condition::Kind;

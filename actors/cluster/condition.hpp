@@ -26,4 +26,7 @@ struct Condition {
 // Why the condition does not hold, for the user. Empty if it does.
 [[nodiscard]] std::string obstacle_to(const Condition& condition, const ClusterStatus& status);
 
+// The part of `healthy` that is not about partitions.
+[[nodiscard]] std::string obstacle_to_agreement(const ClusterStatus& status);
+
 }  // namespace understudy

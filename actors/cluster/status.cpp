@@ -32,6 +32,8 @@ void add_partitions(ClusterStatus& status, ControllerView& view) {
     partition.state = std::move(state);
   }
   std::ranges::sort(status.partitions, {}, &PartitionStatus::name);
+  status.topics = std::move(view.topics);
+  std::ranges::sort(status.topics, {}, &TopicInfo::name);
 }
 
 }  // namespace
@@ -41,6 +43,15 @@ const ReplicaView* BrokerStatus::replica(const PartitionId& partition) const {
 }
 
 const BrokerStatus* ClusterStatus::broker(NodeId id) const { return find_sorted(brokers, id, &BrokerStatus::id); }
+
+const TopicInfo* ClusterStatus::topic(const std::string& name) const {
+  return find_sorted(topics, name, &TopicInfo::name);
+}
+
+std::span<const PartitionStatus> ClusterStatus::partitions_of(const std::string& topic) const {
+  const auto topic_of = [](const PartitionStatus& partition) -> const std::string& { return partition.name.topic; };
+  return std::ranges::equal_range(partitions, topic, {}, topic_of);
+}
 
 const PartitionStatus* ClusterStatus::partition(const PartitionName& name) const {
   return find_sorted(partitions, name, &PartitionStatus::name);

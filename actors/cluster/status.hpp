@@ -3,6 +3,7 @@
 
 #include <map>
 #include <optional>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -45,10 +46,13 @@ struct ClusterStatus {
   NodeId controller = no_node;  // If there is none, all below is unknown and left empty.
   ControllerEpoch controller_epoch{};
   std::vector<NodeId> live_brokers;
+  std::vector<TopicInfo> topics;            // By name.
   std::vector<PartitionStatus> partitions;  // By name.
   std::int32_t topics_being_deleted = 0;
 
   [[nodiscard]] const BrokerStatus* broker(NodeId id) const;
+  [[nodiscard]] const TopicInfo* topic(const std::string& name) const;
+  [[nodiscard]] std::span<const PartitionStatus> partitions_of(const std::string& topic) const;
   [[nodiscard]] const PartitionStatus* partition(const PartitionName& name) const;
 };
 

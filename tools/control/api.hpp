@@ -9,6 +9,7 @@
 namespace understudy {
 
 inline constexpr std::int32_t default_control_port = 9088;
+inline constexpr Duration default_wait_timeout = 30s;
 
 struct ControlRequest {
   std::string method;

@@ -1,0 +1,15 @@
+// The commands that start, inspect and break a cluster.
+#pragma once
+
+#include "tools/commands/command.hpp"
+
+namespace understudy {
+
+[[nodiscard]] CommandEntry up_command();
+[[nodiscard]] CommandEntry down_command();
+[[nodiscard]] CommandEntry status_command();
+[[nodiscard]] CommandEntry wait_command();
+[[nodiscard]] CommandEntry fault_command();
+[[nodiscard]] CommandEntry heal_command();
+
+}  // namespace understudy

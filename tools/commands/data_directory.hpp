@@ -1,0 +1,50 @@
+#pragma once
+
+#include <filesystem>
+#include <map>
+#include <optional>
+#include <string>
+
+#include "protocol/ids.hpp"
+
+namespace understudy {
+
+// Each broker's id and rack.
+using ClusterShape = std::map<NodeId, std::optional<std::string>>;
+
+// Adds a broker written as ID[:RACK]. Throws std::invalid_argument.
+void add_broker(ClusterShape& shape, std::string_view text);
+
+// The directory that holds every node's files, locked while this object lives. Its functions throw std::runtime_error,
+// with a message for the user. Only `claim` changes anything.
+class DataDirectory {
+ public:
+  // With no path, a new temporary directory that goes when this object does.
+  explicit DataDirectory(const std::optional<std::string>& path);
+  DataDirectory(const DataDirectory&) = delete;
+  DataDirectory& operator=(const DataDirectory&) = delete;
+  ~DataDirectory();
+
+  [[nodiscard]] const std::filesystem::path& path() const { return path_; }
+
+  // The shape to run: the brokers named, or else `count` of them, or else those stored. It never leaves out a stored
+  // broker.
+  [[nodiscard]] ClusterShape choose_shape(ClusterShape named, std::optional<std::int32_t> count) const;
+
+  // Makes the directory if need be, and records the shape.
+  void claim(const ClusterShape& shape);
+
+ private:
+  void lock();
+  void inspect();
+  void read_description();
+
+  std::filesystem::path path_;
+  bool ephemeral_;
+  bool remove_at_end_ = false;
+  int descriptor_ = -1;
+  ClusterShape stored_;
+  bool description_damaged_ = false;
+};
+
+}  // namespace understudy

@@ -1,0 +1,179 @@
+#include "tools/commands/up_arguments.hpp"
+
+#include <algorithm>
+#include <cerrno>
+#include <fstream>
+#include <set>
+#include <system_error>
+
+#include "runtime/runtime.hpp"
+#include "runtime/settings/sources.hpp"
+
+namespace understudy {
+namespace {
+
+constexpr std::int32_t brokers_max = 1000;
+constexpr std::int32_t port_max = 65535;
+constexpr std::size_t config_size_max = 1 << 20;
+
+bool is_wildcard(std::string_view host) { return host == "0.0.0.0" || host == "::"; }
+
+std::string parse_host(std::string_view text) {
+  constexpr std::string_view letters = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789.-_:%";
+  const auto host = text.starts_with('[') && text.ends_with(']') ? text.substr(1, text.size() - 2) : text;
+  if (host.empty() || host.size() > 253 || host.find_first_not_of(letters) != std::string_view::npos ||
+      std::ranges::count(host, ':') == 1) {
+    throw std::invalid_argument(quote(text) + " is not a host name or address; a port goes in --port");
+  }
+  return std::string(host);
+}
+
+void add_topic(std::vector<TopicRequest>& topics, std::string_view text) {
+  const auto parts = split(text, ':');
+  const auto count_at = [&](std::size_t index) -> std::optional<std::int32_t> {
+    if (index >= parts.size() || parts[index].empty()) return std::nullopt;
+    const auto count = parse_number<std::int32_t>(parts[index]);
+    if (count && *count > 0 && parts.size() <= 3) return count;
+    throw std::invalid_argument(quote(text) + " is not NAME[:PARTITIONS[:REPLICAS]] with numbers from 1 up");
+  };
+  TopicRequest topic{std::string(parts[0]), count_at(1), count_at(2)};
+  if (std::ranges::count(topics, topic.name, &TopicRequest::name) > 0) {
+    throw std::invalid_argument(topic.name + " is named twice");
+  }
+  topics.push_back(std::move(topic));
+}
+
+void add_assignment(std::map<NodeId, Properties>& assignments, std::string_view text) {
+  const auto equals = text.find('=');
+  const auto parts = split(text.substr(0, equals), ':');
+  if (equals == std::string_view::npos || (parts.size() != 1 && (parts.size() != 3 || parts[0] != "broker"))) {
+    throw std::invalid_argument(quote(text) + " is not KEY=VALUE or broker:ID:KEY=VALUE");
+  }
+  const std::string name(trim(parts.back()));
+  const auto broker = parts.size() == 1 ? no_node : parse_broker_id(parts[1]);
+  if (broker != no_node && name == "num.network.threads") {
+    throw std::invalid_argument("all brokers share the threads of one process, so set " + name + " for all of them");
+  }
+  assignments[broker][name] = text.substr(equals + 1);
+}
+
+void check_mode(const std::string& mode) {
+  if (mode == "kraft") throw std::invalid_argument("kraft is not available; the only mode is zookeeper");
+  if (mode != "zookeeper") throw std::invalid_argument(quote(mode) + " is not a mode; the only one is zookeeper");
+}
+
+Profile parse_profile(const std::string& name) {
+  if (name != "fast" && name != "kafka") throw std::invalid_argument(quote(name) + " is neither fast nor kafka");
+  return name == "fast" ? Profile::fast : Profile::kafka;
+}
+
+Properties read_config(const std::string& path) {
+  std::ifstream file(path, std::ios::binary);
+  std::string text(config_size_max + 1, '\0');
+  file.read(text.data(), std::ssize(text));
+  if (!file.is_open() || file.bad()) throw std::invalid_argument(std::generic_category().message(errno));
+  if (!file.eof()) throw std::invalid_argument("it is over 1 MiB, too large for a properties file");
+  text.resize(static_cast<std::size_t>(file.gcount()));
+  return parse_properties(text);
+}
+
+// Checks one source of settings by itself, so that a message can name it, and lays it over `given`.
+void add_source(Properties& given, const std::string& source, const std::function<Properties()>& read) {
+  try {
+    auto settings = read();
+    if (!settings.empty()) std::ignore = make_settings(Profile::fast, 1, settings);
+    settings.merge(given);
+    given = std::move(settings);
+  } catch (const std::invalid_argument& error) {
+    throw std::invalid_argument(source + ": " + error.what());
+  }
+}
+
+void check_replicas(std::string_view subject, std::int32_t replicas, std::int32_t broker_count) {
+  if (replicas <= broker_count) return;
+  throw std::invalid_argument(fmt::format("{} asks for {} replicas, but the cluster has only {} broker{}", subject,
+                                          replicas, broker_count, broker_count == 1 ? "" : "s"));
+}
+
+}  // namespace
+
+void UpArguments::describe(Options& options) {
+  const auto add = [&options](const char* name, const char* placeholder, bool repeats, const char* help, auto take) {
+    options.add({name, placeholder, help, false, repeats, take});
+  };
+  options.number("--brokers", broker_count, 1, brokers_max, "Brokers, with ids from 1 (default: 3, or those stored)");
+  add("--broker", "ID[:RACK]", true, "A broker with this id and rack; repeat it for each",
+      [this](const std::string& text) { add_broker(named_brokers, text); });
+  add("--topic", "NAME[:PARTITIONS[:REPLICAS]]", true, "Create this topic unless it exists; may be repeated",
+      [this](const std::string& text) { add_topic(topics, text); });
+  add("--mode", "zookeeper", false, "Where metadata lives", check_mode);
+  add("--profile", "fast|kafka", false, "Quick failover and synced writes (the default), or Kafka's own defaults",
+      [this](const std::string& text) { profile = parse_profile(text); });
+  options.value("--config", "FILE", config_file, "Read settings from a server.properties file");
+  add("--set", "[broker:ID:]KEY=VALUE", true, "A setting for every broker, or for one; may be repeated",
+      [this](const std::string& text) { add_assignment(assignments, text); });
+  options.number("--port", port, 0, port_max, "The first broker's port (default: 9092); 0 picks free ports");
+  add("--listen", "HOST", false, "The address that brokers listen on (default: loopback)",
+      [this](const std::string& text) { listen = parse_host(text); });
+  add("--advertise", "HOST", false, "The host that clients are told to use", [this](const std::string& text) {
+    advertise = parse_host(text);
+    if (is_wildcard(advertise)) throw std::invalid_argument("clients cannot connect to " + advertise);
+  });
+}
+
+ClusterSpec UpArguments::plan(const ClusterShape& shape, const char* const* environment, Output& output) const {
+  const auto count = static_cast<std::int32_t>(shape.size());
+  if (port != 0 && port + count - 1 > port_max) {
+    throw std::invalid_argument(fmt::format("--port: {} brokers do not fit between {} and {}", count, port, port_max));
+  }
+  for (const auto& topic : topics) check_replicas("--topic " + topic.name, topic.replicas.value_or(0), count);
+  for (const auto& [broker, settings] : assignments) {
+    if (broker == no_node || shape.contains(broker)) continue;
+    throw std::invalid_argument(fmt::format("--set: there is no broker {}", raw(broker)));
+  }
+
+  const auto variables = settings_from_environment(environment);
+  std::set<std::string> ignored(variables.unknown_variables.begin(), variables.unknown_variables.end());
+  const auto settle = [&](Properties given, NodeId broker) {
+    if (assignments.contains(broker)) add_source(given, "--set", [&] { return assignments.at(broker); });
+    auto settings = std::make_shared<const Settings>(make_settings(profile, count, given));
+    check_replicas("default.replication.factor", settings->default_replication_factor, count);
+    for (auto& name : ignored_settings(given)) ignored.insert(std::move(name));
+    return settings;
+  };
+  Properties given;
+  add_source(given, "a KAFKA_ variable", [&] { return variables.settings; });
+  if (config_file) add_source(given, printable(*config_file), [&] { return read_config(*config_file); });
+
+  ClusterSpec spec{.settings = settle(given, no_node)};
+  for (const auto& [id, rack] : shape) {
+    const auto settings = assignments.contains(id) ? settle(spec.settings->given, id) : spec.settings;
+    spec.brokers.push_back({.id = id, .rack = rack, .settings = settings});
+  }
+  if (!ignored.empty()) output.error_line("understudy: these settings are ignored: {}", join(ignored, ", "));
+  if (is_wildcard(listen) && advertise.empty()) {
+    output.error_line("understudy: clients are told to use 127.0.0.1; for those on other hosts, add --advertise HOST");
+  }
+  return spec;
+}
+
+void UpArguments::reserve_ports(Runtime& runtime, ClusterSpec& spec) const {
+  const auto fallback = listen == "localhost" || is_wildcard(listen) ? "127.0.0.1" : listen;
+  for (auto wanted = port; auto& broker : spec.brokers) {
+    try {
+      broker.port = runtime.reserve_port(listen, wanted);
+    } catch (const std::system_error& error) {
+      if (error.code() != std::errc::address_in_use) {
+        throw std::runtime_error(
+            fmt::format("cannot listen on {}: {}", Endpoint{listen, wanted}.text(), error.code().message()));
+      }
+      throw std::runtime_error(
+          fmt::format("port {}, for broker {}, is in use; choose another --port, or --port 0 for free ports", wanted,
+                      raw(broker.id)));
+    }
+    broker.advertised = {advertise.empty() ? fallback : advertise, broker.port};
+    if (port != 0) ++wanted;
+  }
+}
+
+}  // namespace understudy

@@ -1,0 +1,40 @@
+// What `up` is asked for, apart from the process that it runs in.
+#pragma once
+
+#include "actors/cluster/cluster.hpp"
+#include "tools/commands/command.hpp"
+#include "tools/commands/data_directory.hpp"
+
+namespace understudy {
+
+struct TopicRequest {
+  std::string name;
+  std::optional<std::int32_t> partitions;
+  std::optional<std::int32_t> replicas;
+};
+
+// The options that say what cluster to run. `plan` and `reserve_ports` throw as a command does.
+struct UpArguments {
+  static constexpr std::int32_t default_port = 9092;
+
+  void describe(Options& options);
+
+  // Gives the cluster without its ports, and names the settings that it ignores on `output`.
+  [[nodiscard]] ClusterSpec plan(const ClusterShape& shape, const char* const* environment, Output& output) const;
+  void reserve_ports(Runtime& runtime, ClusterSpec& spec) const;
+
+  std::optional<std::int32_t> broker_count;
+  ClusterShape named_brokers;
+  std::vector<TopicRequest> topics;
+  Profile profile = Profile::fast;
+  std::optional<std::string> config_file;
+  std::map<NodeId, Properties> assignments;  // From --set. Those for every broker are under no_node.
+  std::int32_t port = default_port;
+  std::string listen = "localhost";
+  std::string advertise;
+};
+
+// Returns once every broker serves and every topic exists and can be written. Throws std::runtime_error.
+Task<> await_ready(Script& script, const std::vector<TopicRequest>& topics, const Settings& settings, Output& output);
+
+}  // namespace understudy

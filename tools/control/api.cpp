@@ -1,0 +1,203 @@
+#include "tools/control/api.hpp"
+
+#include <algorithm>
+#include <array>
+
+#include "actors/cluster/cluster.hpp"
+#include "tools/commands/condition_arguments.hpp"
+#include "tools/control/json.hpp"
+#include "tools/control/openapi.hpp"
+
+namespace understudy {
+namespace {
+
+// A request's body. Throws std::invalid_argument for anything but an object with the keys and types expected.
+class Body {
+ public:
+  Body(const std::string& text, std::initializer_list<std::string_view> keys)
+      : object_(Json::parse(text, nullptr, false)) {
+    if (!object_.is_object()) throw std::invalid_argument("the body must be a JSON object");
+    for (const auto& [key, value] : object_.get_ref<const Json::object_t&>()) {
+      if (std::ranges::count(keys, key) == 0) {
+        throw std::invalid_argument(fmt::format("unknown key {}; the keys are {}", quote(key), join(keys, ", ")));
+      }
+    }
+  }
+
+  [[nodiscard]] std::string text(const char* key) const {
+    if (!has(key)) throw std::invalid_argument(quote(key) + " is required");
+    if (!object_.at(key).is_string()) throw std::invalid_argument(quote(key) + " must be a string");
+    return object_.at(key).get<std::string>();
+  }
+
+  [[nodiscard]] std::optional<Duration> duration(const char* key) const {
+    if (!has(key)) return std::nullopt;
+    if (!object_.at(key).is_string()) throw std::invalid_argument(quote(key) + R"( must be a string such as "5s")");
+    return parse_duration(text(key));
+  }
+
+  [[nodiscard]] bool flag(const char* key) const {
+    if (has(key) && !object_.at(key).is_boolean()) throw std::invalid_argument(quote(key) + " must be true or false");
+    return has(key) && object_.at(key).get<bool>();
+  }
+
+ private:
+  [[nodiscard]] bool has(const char* key) const { return object_.contains(key) && !object_.at(key).is_null(); }
+
+  Json object_;
+};
+
+Json nodes_json(const std::vector<NodeId>& nodes) {
+  auto list = Json::array();
+  for (const auto node : nodes) list.push_back(node == zookeeper_node ? Json(node_name(node)) : Json(raw(node)));
+  return list;
+}
+
+Json faults_json(const std::vector<AppliedFault>& faults) {
+  auto list = Json::array();
+  for (const auto& fault : faults) {
+    list.push_back({{"id", raw(fault.id)}, {"kind", fault_name(fault.kind)}, {"nodes", nodes_json(fault.nodes)}});
+  }
+  return list;
+}
+
+void add_state(Json& object, const NodeStatus& node) {
+  object["state"] = state_name(node.state);
+  object["isolated"] = node.isolated;
+  if (node.state == NodeState::failed) object["failure"] = node.failure;
+}
+
+Json partition_json(const PartitionStatus& partition) {
+  const auto offset = [&](Offset ReplicaView::* field) {
+    return partition.leader ? Json(*partition.leader.*field) : Json();
+  };
+  return {{"topic", partition.name.topic},
+          {"partition", partition.name.index},
+          {"leader", raw(partition.state.leader)},
+          {"leader_epoch", raw(partition.state.leader_epoch)},
+          {"replicas", nodes_json(partition.state.replicas)},
+          {"isr", nodes_json(partition.state.isr)},
+          {"high_watermark", offset(&ReplicaView::high_watermark)},
+          {"log_start", offset(&ReplicaView::log_start)},
+          {"log_end", offset(&ReplicaView::log_end)}};
+}
+
+Json status_json(const ClusterStatus& status) {
+  const bool known = status.controller != no_node;
+  Json cluster;
+  cluster["controller"] = known ? Json(raw(status.controller)) : Json();
+  cluster["controller_epoch"] = known ? Json(raw(status.controller_epoch)) : Json();
+  add_state(cluster["zookeeper"], status.zookeeper);
+  for (const auto& broker : status.brokers) {
+    auto& object = cluster["brokers"].emplace_back();
+    object["id"] = raw(broker.id);
+    add_state(object, broker);
+    object["address"] = broker.address.text();
+    object["rack"] = broker.rack ? Json(*broker.rack) : Json();
+    object["registered"] = known ? Json(std::ranges::binary_search(status.live_brokers, broker.id)) : Json();
+  }
+  cluster["faults"] = faults_json(status.faults);
+  auto& partitions = cluster["partitions"] = Json::array();
+  for (const auto& partition : status.partitions) partitions.push_back(partition_json(partition));
+  return cluster;
+}
+
+ControlResponse respond(const Json& body, int status = 200) { return {status, json_text(body)}; }
+
+Task<ControlResponse> get_cluster(Script& script, const ControlRequest& /*request*/) {
+  const auto status = co_await cluster_status(script);
+  co_return respond(status_json(status));
+}
+
+Task<ControlResponse> post_fault(Script& script, const ControlRequest& request) {
+  const Body body(request.body, {"kind", "target", "for", "wipe"});
+  const Fault fault{parse_fault_kind(body.text("kind")), parse_target(body.text("target")), body.duration("for"),
+                    body.flag("wipe")};
+  const auto applied = co_await inject_fault(script, fault);
+  Json answer;
+  answer["id"] = raw(applied.id);
+  answer["nodes"] = nodes_json(applied.nodes);
+  co_return respond(answer);
+}
+
+Task<ControlResponse> heal_faults(Script& script, std::optional<FaultId> id) {
+  try {
+    const auto healed = co_await heal(script, id);
+    Json answer;
+    answer["healed"] = faults_json(healed);
+    co_return respond(answer);
+  } catch (const ClusterError& error) {
+    co_return error_response(id ? 404 : 409, error.what());
+  }
+}
+
+Task<ControlResponse> delete_faults(Script& script, const ControlRequest& /*request*/) {
+  return heal_faults(script, std::nullopt);
+}
+
+Task<ControlResponse> delete_fault(Script& script, const ControlRequest& request) {
+  const auto text = request.path.substr(request.path.rfind('/') + 1);
+  const auto id = parse_number<std::int64_t>(text);
+  if (!id) throw std::invalid_argument(quote(text) + " is not the id of a fault");
+  return heal_faults(script, FaultId{*id});
+}
+
+Task<ControlResponse> post_wait(Script& script, const ControlRequest& request) {
+  const Body body(request.body, {"condition", "timeout"});
+  const auto condition = parse_condition(body.text("condition"));
+  const auto timeout = body.duration("timeout").value_or(default_wait_timeout);
+  const auto outcome = co_await wait_for(script, condition, timeout, request.abandoned);
+  auto answer = status_json(outcome.status);
+  if (!outcome.met()) answer["error"] = "timed out: " + outcome.obstacle;
+  co_return respond(answer, outcome.met() ? 200 : 408);
+}
+
+Task<ControlResponse> post_shutdown(Script& /*script*/, const ControlRequest& /*request*/) {
+  co_return error_response(409, "this cluster has no process of its own to stop");
+}
+
+Task<ControlResponse> get_openapi(Script& /*script*/, const ControlRequest& /*request*/) {
+  co_return ControlResponse{200, openapi};
+}
+
+struct Route {
+  std::string_view method;
+  std::string_view path;  // If it ends with a slash, an id follows.
+  Task<ControlResponse> (*serve)(Script&, const ControlRequest&);
+};
+
+constexpr auto routes = std::to_array<Route>({
+    {"GET", "/v1/cluster", get_cluster},
+    {"POST", "/v1/faults", post_fault},
+    {"DELETE", "/v1/faults", delete_faults},
+    {"DELETE", "/v1/faults/", delete_fault},
+    {"POST", "/v1/wait", post_wait},
+    {"POST", "/v1/shutdown", post_shutdown},
+    {"GET", "/v1/openapi.json", get_openapi},
+});
+
+}  // namespace
+
+ControlResponse error_response(int status, std::string_view message) { return respond({{"error", message}}, status); }
+
+Task<ControlResponse> serve_control_request(Script& script, ControlRequest request) {
+  if (request.path.find('?') != std::string::npos) co_return error_response(400, "no call takes a query string");
+  const auto before_id = request.path.substr(0, request.path.rfind('/') + 1);
+  std::vector<std::string_view> methods;
+  for (const auto& route : routes) {
+    if (route.path != request.path && route.path != before_id) continue;
+    methods.push_back(route.method);
+    if (route.method != request.method) continue;
+    try {
+      co_return co_await route.serve(script, request);
+    } catch (const std::invalid_argument& error) {
+      co_return error_response(400, error.what());
+    } catch (const ClusterError& error) {
+      co_return error_response(409, error.what());
+    }
+  }
+  if (methods.empty()) co_return error_response(404, "there is no " + quote(request.path) + "; see /v1/openapi.json");
+  co_return error_response(405, fmt::format("{} takes {}", printable(request.path), join(methods, " or ")));
+}
+
+}  // namespace understudy

@@ -1,0 +1,57 @@
+#include <fcntl.h>
+#include <malloc.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+#include <cerrno>
+#include <csignal>
+#include <cstdio>
+#include <system_error>
+
+#include "tools/commands/command.hpp"
+
+namespace {
+
+class Terminal final : public understudy::Output {
+ public:
+  void write(std::string_view text) override {
+    if (!put(stdout, text)) throw std::system_error(errno, std::generic_category(), "cannot write to standard output");
+  }
+  void write_error(std::string_view text) override { put(stderr, text); }
+
+ private:
+  static bool put(std::FILE* stream, std::string_view text) {
+    return std::fwrite(text.data(), 1, text.size(), stream) == text.size() && std::fflush(stream) == 0;
+  }
+};
+
+// By default each freed buffer of a MiB goes back to the kernel, and the next must be faulted in page by page.
+void reuse_large_buffers() {
+  mallopt(M_MMAP_THRESHOLD, 32 << 20);
+  mallopt(M_TRIM_THRESHOLD, 128 << 20);
+}
+
+void raise_descriptor_limit() {
+  rlimit limit{};
+  if (getrlimit(RLIMIT_NOFILE, &limit) != 0) return;
+  limit.rlim_cur = limit.rlim_max;
+  setrlimit(RLIMIT_NOFILE, &limit);
+}
+
+// Otherwise a data file could take the number of a closed standard stream, and be sent the log.
+void fill_standard_streams() {
+  for (int stream = STDIN_FILENO; stream <= STDERR_FILENO; ++stream) {
+    if (fcntl(stream, F_GETFD) < 0 && open("/dev/null", O_RDWR) < 0) return;
+  }
+}
+
+}  // namespace
+
+int main(int count, char** arguments) {
+  reuse_large_buffers();
+  raise_descriptor_limit();
+  fill_standard_streams();
+  std::signal(SIGPIPE, SIG_IGN);
+  Terminal terminal;
+  return static_cast<int>(understudy::run_command_line({arguments + 1, arguments + count}, terminal));
+}
