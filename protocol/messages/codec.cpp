@@ -6,6 +6,7 @@
 #include "protocol/messages/control.hpp"
 #include "protocol/messages/operation.hpp"
 #include "protocol/messages/replication.hpp"
+#include "protocol/messages/zookeeper.hpp"
 #include "protocol/packing.hpp"
 
 namespace understudy {
@@ -32,6 +33,7 @@ const Codecs& codecs() {
     add(codecs, ControlMessages());
     add(codecs, OperationMessages());
     add(codecs, ReplicationMessages());
+    add(codecs, ZooKeeperMessages());
     return codecs;
   }();
   return all;

@@ -42,7 +42,7 @@ struct FollowerFetchReply {
   UNDERSTUDY_FIELDS(leader_epoch, divergence, log_start, high_watermark, batches)
 };
 
-// From a new leader. A follower that heard of the epoch first had its fetch ignored, and now sends it again.
+// Asks a follower to send its fetch again: it may have come before the leader heard of the epoch, or been lost.
 struct LeaderReady {
   static constexpr Lane lane = Lane::data;
   LeaderEpoch leader_epoch{};

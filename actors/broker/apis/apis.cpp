@@ -1,0 +1,88 @@
+// ApiVersions (key 18), and dispatch.
+// A version that is too new is answered in version 0, with the range that is served.
+#include "actors/broker/apis/apis.hpp"
+
+#include <algorithm>
+#include <cctype>
+
+#include "protocol/kafka/cluster.hpp"
+
+namespace understudy {
+namespace {
+
+using kafka::ApiVersionsRequest;
+using kafka::ApiVersionsResponse;
+
+void serve_api_versions(Call& call, ApiVersionsRequest request);
+constexpr Api api_versions_api = api_of<ApiVersionsRequest, serve_api_versions>();
+
+// By key.
+constexpr const Api* served_apis[] = {
+    &produce_api,
+    &fetch_api,
+    &list_offsets_api,
+    &metadata_api,
+    &api_versions_api,
+    &create_topics_api,
+    &delete_topics_api,
+    &init_producer_id_api,
+    &offset_for_leader_epoch_api,
+    &describe_configs_api,
+    &describe_cluster_api,
+};
+
+ApiVersionsResponse::ApiVersion advertise(const kafka::ApiInfo& api) {
+  // Like Kafka 4, from 0 although 0 to 2 are refused: librdkafka would not compress otherwise (KAFKA-18659).
+  return {api.key, api.key == produce_api.info.key ? std::int16_t{0} : api.min_version, api.max_version};
+}
+
+bool is_software_name(std::string_view text) {
+  const auto plain = [](unsigned char letter) { return std::isalnum(letter) != 0; };
+  return !text.empty() && plain(text.front()) && plain(text.back()) &&
+         std::ranges::all_of(text, [&](char letter) { return plain(letter) || letter == '-' || letter == '.'; });
+}
+
+ErrorCode check(Call& call, const ApiVersionsRequest& request) {
+  if (call.version() >= 3 &&
+      !(is_software_name(request.client_software_name) && is_software_name(request.client_software_version))) {
+    return ErrorCode::invalid_request;
+  }
+  // KIP-1242: a client may say which broker it means to reach.
+  if (request.cluster_id.has_value() != (request.node_id != no_node)) return ErrorCode::invalid_request;
+  if (request.cluster_id &&
+      (request.cluster_id != call.view()->cluster_id || request.node_id != call.context().node())) {
+    return ErrorCode::rebootstrap_required;
+  }
+  return ErrorCode::none;
+}
+
+void serve_api_versions(Call& call, ApiVersionsRequest request) {
+  ApiVersionsResponse response{.error_code = check(call, request)};
+  if (response.error_code == ErrorCode::none) {
+    for (const auto* api : served_apis) response.api_keys.push_back(advertise(api->info));
+  }
+  call.respond(response);
+}
+
+}  // namespace
+
+void serve(Call& call, Bytes body) {
+  const auto key = call.header().api_key;
+  const auto* found = std::ranges::find(served_apis, key, [](const Api* api) { return api->info.key; });
+  if (found == std::end(served_apis)) return call.hang_up(fmt::format("API key {} is not served", key));
+  const auto& api = **found;
+  if (call.version() < api.info.min_version || call.version() > api.info.max_version) {
+    if (&api != &api_versions_api) {
+      return call.hang_up(fmt::format("{} is not served in version {}", api.info.name, call.version()));
+    }
+    return call.respond(
+        ApiVersionsResponse{.error_code = ErrorCode::unsupported_version, .api_keys = {advertise(api.info)}});
+  }
+  try {
+    api.serve(call, std::move(body));
+  } catch (const Malformed& error) {
+    call.hang_up(fmt::format("a {} request is malformed: {}", api.info.name, error.what()));
+  }
+}
+
+}  // namespace understudy

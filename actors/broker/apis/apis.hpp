@@ -1,0 +1,33 @@
+// The APIs that a broker serves. Dispatch and ApiVersions read the same table, in apis.cpp.
+#pragma once
+
+#include "actors/broker/call.hpp"
+
+namespace understudy {
+
+struct Api {
+  const kafka::ApiInfo& info;
+  void (*serve)(Call&, Bytes body);
+};
+
+template <class Request, void (*Handler)(Call&, Request)>
+constexpr Api api_of() {
+  return {Request::api,
+          [](Call& call, Bytes body) { Handler(call, kafka::decode_body<Request>(std::move(body), call.version())); }};
+}
+
+// Starts the call's handler. As in Kafka, an unknown or malformed request closes the connection.
+void serve(Call& call, Bytes body);
+
+extern const Api produce_api;
+extern const Api fetch_api;
+extern const Api list_offsets_api;
+extern const Api offset_for_leader_epoch_api;
+extern const Api metadata_api;
+extern const Api describe_cluster_api;
+extern const Api create_topics_api;
+extern const Api delete_topics_api;
+extern const Api describe_configs_api;
+extern const Api init_producer_id_api;
+
+}  // namespace understudy

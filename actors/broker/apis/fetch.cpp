@@ -1,0 +1,258 @@
+// Fetch (key 1), for consumers; followers have their own messages.
+// It is answered when `min_bytes` can be read, a partition has an error, or `max_wait_ms` passes. The first batch is
+// returned whatever its size. Unlike Kafka, a response never ends in part of a batch.
+#include "protocol/kafka/fetch.hpp"
+
+#include <set>
+
+#include "actors/broker/apis/apis.hpp"
+#include "actors/broker/apis/routing.hpp"
+
+namespace understudy {
+namespace {
+
+using kafka::FetchRequest;
+using kafka::FetchResponse;
+
+constexpr std::int16_t first_version_with_zstd = 10;
+constexpr std::int16_t first_version_served_by_followers = 11;
+constexpr std::int16_t first_version_with_topic_ids = 13;
+constexpr std::int32_t new_session_epoch = 0;
+constexpr std::int32_t no_session_epoch = -1;
+constexpr std::int8_t read_committed = 1;
+
+std::size_t size_from_wire(std::int32_t size) { return static_cast<std::size_t>(std::max(size, 0)); }
+
+class Fetch {
+ public:
+  Fetch(Call& call, const FetchRequest& request)
+      : call_(call),
+        by_id_(call.version() >= first_version_with_topic_ids),
+        lists_aborted_(request.isolation_level == read_committed),
+        room_(size_from_wire(std::min(request.max_bytes, call.settings().fetch_max_bytes))),
+        min_bytes_(std::min(size_from_wire(request.min_bytes), room_)),
+        wait_(Milliseconds(std::max(request.max_wait_ms, 0))),
+        may_wait_(request.max_wait_ms > 0) {}
+
+  void start(const FetchRequest& request) {
+    if (const auto error = open_session(request); error != ErrorCode::none) {
+      return call_.respond(FetchResponse{.error_code = error});
+    }
+    const auto view = call_.view();
+    auto& wanted = partitions_->in_order();
+    readings_.reserve(wanted.size());
+    for (auto partition = wanted.begin(); partition != wanted.end(); ++partition) {
+      const auto found = route(call_, *view, partition->topic,
+                               by_id_ ? std::optional(partition->topic_id) : std::nullopt, partition->index);
+      if (found.error == ErrorCode::none) unread_.insert(unread_.end(), readings_.size());
+      readings_.push_back({partition, found.replica, partition->offset, {.error = found.error}});
+      may_wait_ = may_wait_ && found.error == ErrorCode::none;
+    }
+    may_wait_ = may_wait_ && !readings_.empty();
+    if (may_wait_) {
+      call_.set_timeout(wait_, [this] {
+        may_wait_ = false;
+        proceed();
+      });
+    }
+    proceed();
+  }
+
+ private:
+  struct Reading {
+    std::list<FetchedPartition>::iterator wanted;
+    Address replica;
+    Offset next_offset = 0;
+    RecordsRead state;
+    BytesList records;
+    std::size_t bytes = 0;
+    bool started = false;
+    bool full = false;
+    Tag watch = 0;
+    std::optional<RecordsRead> arrived;
+  };
+
+  ErrorCode open_session(const FetchRequest& request) {
+    auto& session = call_.client().fetch_session;
+    incremental_ = request.session_epoch != new_session_epoch && request.session_epoch != no_session_epoch;
+    const bool named = session && session->id == request.session_id;
+    if (incremental_) {
+      if (!named) return ErrorCode::fetch_session_id_not_found;
+      if (session->next_epoch != request.session_epoch) return ErrorCode::invalid_fetch_session_epoch;
+      if (session->uses_topic_ids != by_id_) return ErrorCode::fetch_session_topic_id_error;
+      session->next_epoch = session->next_epoch == INT32_MAX ? 1 : session->next_epoch + 1;
+    } else if (named || request.session_epoch == new_session_epoch) {
+      session.reset();
+      auto& broker = *call_.client().broker;
+      if (request.session_epoch == new_session_epoch &&
+          broker.fetch_sessions < call_.settings().max_incremental_fetch_session_cache_slots) {
+        const auto id = static_cast<std::int32_t>(call_.context().random().between(1, INT32_MAX));
+        session = std::make_unique<FetchSession>(broker, id, by_id_);
+      }
+    }
+    if (session && request.session_epoch != no_session_epoch) {
+      partitions_ = &session->partitions;
+      session_id_ = session->id;
+    }
+    for (const auto& topic : request.topics) {
+      for (const auto& partition : topic.partitions) {
+        partitions_->set({topic.name, topic.topic_id, partition.index, partition.current_leader_epoch,
+                          partition.last_fetched_epoch, partition.fetch_offset, partition.partition_max_bytes});
+      }
+    }
+    if (!incremental_) return ErrorCode::none;
+    for (const auto& topic : request.forgotten_topics) {
+      for (const auto index : topic.partitions) partitions_->forget(topic.name, topic.topic_id, index);
+    }
+    if (partitions_->in_order().empty()) {
+      session.reset();
+      partitions_ = &own_partitions_;
+      session_id_ = 0;
+    }
+    return ErrorCode::none;
+  }
+
+  // Partitions are read in waves, each of which could fill the response, so that little is read and then left out.
+  void proceed() {
+    if (!wave_.empty()) return;
+    const bool done = !may_wait_ || available_ >= min_bytes_;
+    std::size_t planned = 0;
+    for (auto next = unread_.begin(); next != unread_.end() && (room_ == 0 || planned < room_);) {
+      auto& reading = readings_[*next];
+      if (!done || !reading.started) {
+        planned += std::max<std::size_t>(limit(reading), 1);
+        wave_.push_back(&reading);
+      }
+      next = unread_.erase(next);
+    }
+    missing_ = wave_.size();
+    for (auto* reading : wave_) ask(*reading);
+    if (wave_.empty() && done) finish();
+  }
+
+  [[nodiscard]] std::size_t limit(const Reading& reading) const {
+    const auto partition_max = size_from_wire(reading.wanted->max_bytes);
+    return std::min(room_, partition_max - std::min(partition_max, reading.bytes));
+  }
+
+  void ask(Reading& reading) {
+    ReadRecords request{.offset = reading.next_offset,
+                        .current_epoch = reading.wanted->current_epoch,
+                        .leader_only = call_.version() < first_version_served_by_followers};
+    if (limit(reading) > 0 || !has_records_) request.max_bytes = limit(reading);
+    if (reading.records.empty()) {
+      request.last_fetched_epoch = reading.wanted->last_fetched_epoch;
+    } else {
+      // More may be added only while the log cannot have been cut.
+      request.current_epoch = reading.state.leader.epoch;
+    }
+    if (may_wait_ && available_ < min_bytes_) {
+      if (reading.watch == 0) {
+        reading.watch = call_.expect<LogAdvanced>([this, &reading](LogAdvanced*) {
+          if (!reading.full) unread_.insert(static_cast<std::size_t>(&reading - readings_.data()));
+          proceed();
+        });
+      }
+      request.watch = reading.watch;
+      request.watch_for = wait_;
+    }
+    reading.started = true;
+    call_.ask<RecordsRead>(reading.replica, request, [this, &reading](RecordsRead* read) {
+      reading.arrived =
+          read != nullptr ? std::move(*read) : RecordsRead{absent_replica_error(call_, reading.replica.partition())};
+      if (--missing_ > 0) return;
+      for (auto* each : wave_) take(*each, *std::exchange(each->arrived, {}));
+      wave_.clear();
+      proceed();
+    });
+  }
+
+  void take(Reading& reading, RecordsRead read) {
+    const auto batches = std::move(read.batches);
+    const auto is_zstd = [](const Batch& batch) { return batch.header.compression() == Compression::zstd; };
+    if (call_.version() < first_version_with_zstd && std::ranges::any_of(batches, is_zstd)) {
+      read = {ErrorCode::unsupported_compression_type};
+    }
+    if (read.error != ErrorCode::none || read.divergence) {
+      may_wait_ = false;
+      if (reading.records.empty()) reading.state = std::move(read);
+      return;
+    }
+    reading.state = std::move(read);
+    for (const auto& batch : batches) {
+      const auto size = batch.bytes.size();
+      if (size > limit(reading) && has_records_) break;
+      has_records_ = true;
+      reading.records.push_back(batch.bytes);
+      reading.next_offset = batch.header.end_offset();
+      reading.bytes += size;
+      available_ += size;
+      room_ -= std::min(room_, size);
+    }
+    // Kafka would fill what is left with part of a batch, and count that toward `min_bytes`.
+    if (!batches.empty() && reading.next_offset < reading.state.high_watermark) {
+      reading.full = true;
+      available_ += limit(reading);
+    }
+  }
+
+  void finish() {
+    const auto view = call_.view();
+    FetchResponse response{.session_id = session_id_};
+    for (auto& reading : readings_) {
+      auto& wanted = *reading.wanted;
+      const auto& state = reading.state;
+      const bool failed = state.error != ErrorCode::none;
+      const auto offsets = failed ? std::nullopt : std::optional(std::pair(state.log_start, state.high_watermark));
+      const bool moved = std::exchange(wanted.reported_offsets, offsets) != offsets;
+      if (incremental_ && !moved && !failed && !state.divergence && reading.records.empty()) continue;
+      if (incremental_ && !reading.records.empty()) partitions_->move_to_back(reading.wanted);
+
+      auto& topics = response.topics;
+      if (topics.empty() || topics.back().name != wanted.topic || topics.back().topic_id != wanted.topic_id) {
+        topics.push_back({wanted.topic, wanted.topic_id});
+      }
+      auto& result = topics.back().partitions.emplace_back(FetchResponse::Partition{
+          .index = wanted.index,
+          .error_code = state.error,
+          .high_watermark = state.high_watermark,
+          .last_stable_offset = state.high_watermark,
+          .log_start_offset = state.log_start,
+          .records = std::move(reading.records),
+      });
+      if (lists_aborted_ && !failed) result.aborted_transactions.emplace();
+      if (state.divergence) result.diverging_epoch = {state.divergence->epoch, state.divergence->end};
+      if (call_.version() >= 16 &&
+          (state.error == ErrorCode::not_leader_or_follower || state.error == ErrorCode::fenced_leader_epoch)) {
+        redirect(*view, reading.replica.partition(), state.leader, result.current_leader, response.node_endpoints);
+      }
+    }
+    call_.respond(response);
+  }
+
+  Call& call_;
+  bool by_id_;
+  bool lists_aborted_;
+  std::size_t room_;
+  std::size_t min_bytes_;
+  Duration wait_;
+  bool may_wait_;
+  bool incremental_ = false;
+  bool has_records_ = false;
+  std::size_t available_ = 0;
+  std::int32_t session_id_ = 0;
+  FetchedPartitions own_partitions_;
+  FetchedPartitions* partitions_ = &own_partitions_;
+  std::vector<Reading> readings_;
+  std::set<std::size_t> unread_;  // Positions in `readings_`.
+  std::vector<Reading*> wave_;
+  std::size_t missing_ = 0;
+};
+
+void serve_fetch(Call& call, FetchRequest request) { call.keep<Fetch>(call, request).start(request); }
+
+}  // namespace
+
+const Api fetch_api = api_of<FetchRequest, serve_fetch>();
+
+}  // namespace understudy

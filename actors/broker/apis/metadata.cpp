@@ -1,0 +1,163 @@
+// Metadata (key 3) and DescribeCluster (key 60), from this broker's own view.
+// A topic that is made on first use is made before the answer, where Kafka first answers with an error.
+#include <algorithm>
+#include <map>
+#include <set>
+
+#include "actors/broker/apis/apis.hpp"
+#include "actors/broker/apis/forwarding.hpp"
+#include "protocol/kafka/cluster.hpp"
+#include "protocol/kafka/topics.hpp"
+#include "protocol/topic_name.hpp"
+
+namespace understudy {
+namespace {
+
+using kafka::DescribeClusterResponse;
+using kafka::MetadataRequest;
+using kafka::MetadataResponse;
+
+constexpr std::int16_t first_version_with_topic_ids = 12;
+constexpr Duration auto_creation_timeout = 1s;
+// With no ACLs everything is allowed. Each bit is one of Kafka's operations.
+constexpr std::int32_t topic_operations = 0b1101'1111'1000;
+constexpr std::int32_t cluster_operations = 0b1'1111'1010'0000;
+
+// Clients wait for a live controller before any admin call, and any broker will do.
+NodeId controller_for_clients(Call& call, const ClusterView& view) {
+  return view.broker(view.controller) != nullptr ? view.controller : call.context().node();
+}
+
+MetadataResponse::Topic describe(const ClusterView& view, const TopicView& topic, std::int16_t version) {
+  MetadataResponse::Topic result{.name = topic.info.name, .topic_id = topic.info.id};
+  const auto is_down = [&view](NodeId broker) { return view.broker(broker) == nullptr; };
+  result.partitions.reserve(topic.partitions.size());
+  for (const auto& state : topic.partitions) {
+    if (!state) continue;
+    auto& partition = result.partitions.emplace_back(MetadataResponse::Partition{
+        ErrorCode::none, state->id.index, state->leader, state->leader_epoch, state->replicas, state->isr});
+    std::ranges::copy_if(state->replicas, std::back_inserter(partition.offline_replicas), is_down);
+    // Version 0 cannot name a broker that is not in its list.
+    if (version == 0 &&
+        std::erase_if(partition.replica_nodes, is_down) + std::erase_if(partition.isr_nodes, is_down) > 0) {
+      partition.error_code = ErrorCode::replica_not_available;
+    }
+    if (is_down(state->leader)) {
+      partition.error_code = ErrorCode::leader_not_available;
+      partition.leader_id = no_node;
+    }
+  }
+  return result;
+}
+
+class Metadata {
+ public:
+  Metadata(Call& call, MetadataRequest request) : call_(call), request_(std::move(request)) {}
+
+  void start() {
+    all_topics_ = !request_.topics || (call_.version() == 0 && request_.topics->empty());
+    if (all_topics_) return respond();
+    for (const auto& topic : *request_.topics) {
+      if (call_.version() < first_version_with_topic_ids && (!topic.name || !topic.topic_id.is_zero())) return refuse();
+      if (!topic.topic_id.is_zero()) ids_.insert(topic.topic_id);
+      if (topic.name) names_.emplace(*topic.name, ErrorCode::unknown_topic_or_partition);
+    }
+    if (!ids_.empty()) names_.clear();
+
+    const auto view = call_.view();
+    kafka::CreateTopicsRequest creation;
+    for (auto& [name, error] : names_) {
+      if (view->topic(name) != nullptr) continue;
+      if (check_topic_name(name)) {
+        error = ErrorCode::invalid_topic_exception;
+      } else if (request_.allow_auto_topic_creation && call_.settings().auto_create_topics) {
+        error = ErrorCode::leader_not_available;
+        creation.topics.push_back({name});
+      }
+    }
+    if (creation.topics.empty()) return respond();
+    const auto version = kafka::CreateTopicsRequest::api.max_version;
+    ask_controller(call_, creation, version, auto_creation_timeout, [this, version](const Bytes* body) {
+      if (body != nullptr) note(kafka::decode_body<kafka::CreateTopicsResponse>(*body, version));
+      respond();
+    });
+  }
+
+ private:
+  void note(const kafka::CreateTopicsResponse& created) {
+    for (const auto& topic : created.topics) {
+      if (topic.error_code == ErrorCode::none || topic.error_code == ErrorCode::topic_already_exists) continue;
+      names_[topic.name] = ErrorCode::unknown_topic_or_partition;
+      call_.context().log(LogLevel::info, "cannot make topic {} on first use: {}", topic.name,
+                          topic.error_message.value_or(error_name(topic.error_code)));
+    }
+  }
+
+  void refuse() {
+    MetadataResponse response;
+    for (const auto& topic : *request_.topics) {
+      response.topics.push_back({ErrorCode::invalid_request, topic.name.value_or(""), topic.topic_id});
+    }
+    call_.respond(response);
+  }
+
+  void respond() {
+    const auto view = call_.view();
+    MetadataResponse response{.cluster_id = view->cluster_id, .controller_id = controller_for_clients(call_, *view)};
+    for (const auto& broker : view->brokers) {
+      response.brokers.push_back({broker.id, broker.endpoint.host, broker.endpoint.port, broker.rack});
+    }
+    const auto add = [&](const TopicView* topic, MetadataResponse::Topic otherwise) {
+      response.topics.push_back(topic != nullptr ? describe(*view, *topic, call_.version()) : std::move(otherwise));
+      if (request_.include_topic_authorized_operations && response.topics.back().name) {
+        response.topics.back().topic_authorized_operations = topic_operations;
+      }
+    };
+    if (all_topics_) {
+      for (const auto& topic : view->topics()) add(topic.get(), {});
+    }
+    for (const auto& id : ids_) add(view->topic(id), {ErrorCode::unknown_topic_id, std::nullopt, id});
+    for (const auto& [name, error] : names_) add(view->topic(name), {error, name});
+    if (request_.include_cluster_authorized_operations) response.cluster_authorized_operations = cluster_operations;
+    call_.respond(response);
+  }
+
+  Call& call_;
+  MetadataRequest request_;
+  bool all_topics_ = false;
+  std::set<TopicId> ids_;
+  std::map<std::string, ErrorCode> names_;  // Each with the error to give if it does not exist.
+};
+
+void serve_metadata(Call& call, MetadataRequest request) { call.keep<Metadata>(call, std::move(request)).start(); }
+
+void serve_describe_cluster(Call& call, kafka::DescribeClusterRequest request) {
+  constexpr std::int8_t broker_endpoints = 1;
+  constexpr std::int8_t controller_endpoints = 2;
+  if (request.endpoint_type == controller_endpoints) {
+    return call.respond(DescribeClusterResponse{
+        .error_code = ErrorCode::mismatched_endpoint_type,
+        .error_message =
+            "The request was sent to an endpoint of type BROKER, but we wanted an endpoint of type CONTROLLER"});
+  }
+  if (request.endpoint_type != broker_endpoints) {
+    return call.respond(DescribeClusterResponse{
+        .error_code = ErrorCode::unsupported_endpoint_type,
+        .error_message = fmt::format("Unsupported endpoint type {}", int{request.endpoint_type})});
+  }
+  const auto view = call.view();
+  DescribeClusterResponse response{.cluster_id = view->cluster_id,
+                                   .controller_id = controller_for_clients(call, *view)};
+  for (const auto& broker : view->brokers) {
+    response.brokers.push_back({broker.id, broker.endpoint.host, broker.endpoint.port, broker.rack});
+  }
+  if (request.include_cluster_authorized_operations) response.cluster_authorized_operations = cluster_operations;
+  call.respond(response);
+}
+
+}  // namespace
+
+const Api metadata_api = api_of<MetadataRequest, serve_metadata>();
+const Api describe_cluster_api = api_of<kafka::DescribeClusterRequest, serve_describe_cluster>();
+
+}  // namespace understudy

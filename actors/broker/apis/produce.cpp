@@ -1,0 +1,151 @@
+// Produce (key 0).
+// acks=all is answered once the high watermark passes the batch, and acks=1 once the leader has stored it. acks=0 gets
+// no response; if a partition fails, the connection closes, which is that producer's only cue to refresh its metadata.
+#include "protocol/kafka/produce.hpp"
+
+#include "actors/broker/apis/apis.hpp"
+#include "actors/broker/apis/routing.hpp"
+
+namespace understudy {
+namespace {
+
+using kafka::ProduceRequest;
+using kafka::ProduceResponse;
+
+constexpr std::int16_t first_version_with_topic_ids = 13;
+// Decompressing more than this would hold up the loop.
+constexpr std::size_t inline_compressed_bytes_max = 32 << 10;
+
+struct Share {
+  ProduceResponse::Partition* result = nullptr;
+  Address replica;
+  BatchRules rules;
+  Bytes bytes;
+  ValidatedBatch validated;
+};
+
+using Shares = std::vector<Share>;
+
+void validate(Shares& shares, std::int16_t version, Timestamp now) {
+  for (auto& share : shares) share.validated = validate_batch(std::move(share.bytes), share.rules, version, now);
+}
+
+std::size_t bytes_to_recode(const Shares& shares) {
+  std::size_t bytes = 0;
+  for (const auto& share : shares) {
+    const auto header = read_batch_header(share.bytes.span());
+    const bool plain = header && header->compression() == Compression::none &&
+                       share.rules.compression.value_or(Compression::none) == Compression::none;
+    if (!plain) bytes += share.bytes.size();
+  }
+  return bytes;
+}
+
+class Produce {
+ public:
+  Produce(Call& call, const ProduceRequest& request)
+      : call_(call), acks_(request.acks), timeout_(Milliseconds(std::max(request.timeout_ms, 0))) {}
+
+  void start(ProduceRequest& request) {
+    auto shares = route_all(request);
+    const auto now = call_.context().wall_clock();
+    if (bytes_to_recode(shares) <= inline_compressed_bytes_max) {
+      validate(shares, call_.version(), now);
+      return append(shares);
+    }
+    call_.context().run_job(
+        JobQueue::compute,
+        [shares = std::move(shares), version = call_.version(), now](FileSystem&) mutable {
+          validate(shares, version, now);
+          return std::move(shares);
+        },
+        call_.expect<Shares>([this](Shares* validated) { append(*validated); }));
+  }
+
+ private:
+  Shares route_all(ProduceRequest& request) {
+    const auto view = call_.view();
+    const bool by_id = call_.version() >= first_version_with_topic_ids;
+    Shares shares;
+    response_.topics.reserve(request.topics.size());
+    for (auto& topic : request.topics) {
+      auto& results = response_.topics.emplace_back(ProduceResponse::Topic{topic.name, topic.topic_id}).partitions;
+      results.reserve(topic.partitions.size());
+      for (auto& partition : topic.partitions) {
+        const auto found =
+            route(call_, *view, topic.name, by_id ? std::optional(topic.topic_id) : std::nullopt, partition.index);
+        auto& result = results.emplace_back(ProduceResponse::Partition{partition.index, found.error});
+        if (found.error != ErrorCode::none) continue;
+        shares.push_back({&result, found.replica, found.topic->settings->batch_rules, std::move(partition.records)});
+      }
+    }
+    return shares;
+  }
+
+  void append(Shares& shares) {
+    for (auto& share : shares) {
+      auto& result = *share.result;
+      if (share.validated.refused_outright) {
+        result.error_code = share.validated.failure.code;
+      } else if (acks_ < -1 || acks_ > 1) {
+        result.error_code = ErrorCode::invalid_required_acks;
+      } else {
+        result.error_code = ErrorCode::request_timed_out;
+        ++missing_;
+        call_.ask<RecordsAppended>(share.replica,
+                                   AppendRecords{std::move(share.validated), static_cast<Acks>(acks_), timeout_},
+                                   [this, &result, partition = share.replica.partition()](RecordsAppended* appended) {
+                                     record(result, partition, appended);
+                                     if (--missing_ == 0) finish();
+                                   });
+      }
+    }
+    call_.allow_overlap();
+    if (missing_ == 0) return finish();
+    if (acks_ == raw(Acks::all)) call_.set_timeout(timeout_, [this] { finish(); });
+  }
+
+  void record(ProduceResponse::Partition& result, const PartitionId& partition, RecordsAppended* appended) {
+    RecordsAppended absent;
+    if (appended == nullptr) {
+      absent.failure.code = absent_replica_error(call_, partition);
+      appended = &absent;
+    }
+    result.error_code = appended->failure.code;
+    result.base_offset = appended->base_offset;
+    result.log_append_time_ms = appended->log_append_time;
+    result.log_start_offset = appended->log_start;
+    if (!appended->failure.message.empty()) result.error_message = std::move(appended->failure.message);
+    for (auto& failure : appended->record_failures) {
+      result.record_errors.push_back({failure.index, std::move(failure.message)});
+    }
+    if (result.error_code == ErrorCode::not_leader_or_follower) {
+      redirect(*call_.view(), partition, appended->leader, result.current_leader, response_.node_endpoints);
+    }
+  }
+
+  void finish() {
+    if (acks_ != raw(Acks::none)) return call_.respond(response_);
+    for (const auto& topic : response_.topics) {
+      for (const auto& partition : topic.partitions) {
+        if (partition.error_code == ErrorCode::none) continue;
+        return call_.hang_up("a Produce with acks=0 failed with " + error_name(partition.error_code));
+      }
+    }
+    call_.respond_with({});
+  }
+
+  Call& call_;
+  std::int16_t acks_;
+  Duration timeout_;
+  ProduceResponse response_;
+  std::size_t missing_ = 0;
+};
+
+void serve_produce(Call& call, ProduceRequest request) { call.keep<Produce>(call, request).start(request); }
+
+}  // namespace
+
+const Api produce_api = api_of<ProduceRequest, serve_produce>();
+
+}  // namespace understudy

@@ -1,0 +1,164 @@
+// The actor at Role::broker: it registers, takes the controller's commands, and publishes what clients may be told.
+// Client traffic never passes through its mailbox, so a command never waits behind it.
+#include <algorithm>
+
+#include "actors/broker/connection.hpp"
+#include "actors/broker/controller_channel.hpp"
+#include "actors/broker/hosted_replicas.hpp"
+#include "actors/broker/node.hpp"
+#include "actors/controller/membership.hpp"
+#include "runtime/machine.hpp"
+
+namespace understudy {
+namespace {
+
+constexpr std::uint32_t controller_retry_timer = 0;
+constexpr Address cluster{operator_node, Role::cluster};
+
+class Broker final : public Machine {
+ public:
+  Broker(Context& context, BrokerOptions options) : context_(context), options_(std::move(options)) {
+    context_.watch_links();
+    context_.spawn(context_.local(Role::store), store_actor(options_.settings));
+  }
+
+  void receive(Message& message, const Sender& sender) override {
+    const bool known = message.visit<LeaderAndIsr, UpdateMetadata, StopReplica>([&](auto& command) {
+      // The controller may hear of a registration first. Until the broker does, it cannot tell what is stale.
+      if (command.stamp.broker_epoch > epoch_) return void(early_commands_.emplace_back(std::move(message), sender));
+      if (admit(command.stamp)) obey(command, sender);
+    }) ||
+                       message.visit<IsrProposal, TakeProducerId, AskController, AlterPartitionReply, ProducerIdBlock,
+                                     ForwardedResponse>([&](auto& body) { channel_.on(body, sender); }) ||
+                       message.visit<ReplicaView, ReplicaRetired, LogsRemoved, NoSuchActor>(
+                           [&](auto& body) { replicas_.on(body, sender); }) ||
+                       message.visit<RecoveredStore, Registered, RegistrationRefused, LinkReset, Timer, DescribeBroker,
+                                     FlushForStop, Flushed>([&](auto& body) { on(body, sender); });
+    if (!known) unexpected_message(context_, message);
+  }
+
+ private:
+  void on(RecoveredStore& store, const Sender& /*sender*/) {
+    for (const auto& warning : store.warnings) context_.log(LogLevel::warning, "{}", warning);
+    replicas_.recovered(std::move(store.logs));
+    knows_cluster_id_ = !store.cluster_id.empty();
+    has_damage_ = !store.damaged.empty();
+    join_cluster(context_, options_.settings,
+                 {options_.advertised, options_.rack, store.cluster_id, store.directory_id, std::move(store.damaged)},
+                 options_.starting_together);
+  }
+
+  void on(Registered& registered, const Sender& /*sender*/) {
+    epoch_ = registered.epoch;
+    if (!std::exchange(knows_cluster_id_, true)) {
+      context_.send(context_.local(Role::store), StoreClusterId{registered.cluster_id});
+    }
+    auto view = *state_->view();
+    view.cluster_id = registered.cluster_id;
+    state_->publish(std::move(view));
+    for (auto& [command, sender] : std::exchange(early_commands_, {})) receive(command, sender);
+  }
+
+  void on(RegistrationRefused& refusal, const Sender& /*sender*/) {
+    context_.send(cluster, NodeFailed{std::move(refusal.reason)});
+  }
+
+  bool admit(const ControllerStamp& stamp) {
+    if (stamp.broker_epoch < epoch_ || stamp.controller_epoch < controller_epoch_) {
+      context_.log(LogLevel::debug, "ignored a stale command from the controller on broker {}", stamp.controller);
+      return false;
+    }
+    controller_epoch_ = stamp.controller_epoch;
+    return true;
+  }
+
+  void obey(UpdateMetadata& update, const Sender& /*sender*/) {
+    const bool full = update.full;
+    const auto before = state_->view();
+    std::vector<TopicId> reconfigured;
+    for (const auto& topic : update.topics) {
+      const auto* known = before->topic(topic.id);
+      if (known != nullptr && known->info.overrides != topic.overrides) reconfigured.push_back(topic.id);
+    }
+    state_->publish(before->after(std::move(update), *options_.settings));
+    const auto view = state_->view();
+    for (const auto& id : reconfigured) {
+      if (const auto* topic = view->topic(id)) replicas_.reconfigure(*topic);
+    }
+    has_metadata_ = has_metadata_ || full;
+    if (full) channel_.reconnect(view->controller, epoch_);
+  }
+
+  void obey(LeaderAndIsr& command, const Sender& /*sender*/) {
+    replicas_.apply(command, epoch_);
+    if (!command.full) return;
+    if (std::exchange(has_damage_, false)) {
+      context_.send(context_.local(Role::store), ForgetDamage{});
+      context_.send(context_.local(Role::registrar), DamageHandled{});
+    }
+    if (has_metadata_ && !std::exchange(serving_, true)) serve();
+  }
+
+  void obey(StopReplica& command, const Sender& sender) {
+    replicas_.remove(command.partitions, [this, sender, partitions = command.partitions] {
+      context_.reply(sender, ReplicasStopped{partitions});
+    });
+  }
+
+  void serve() {
+    context_.listen({.port = options_.port,
+                     .frame_bytes_max = static_cast<std::size_t>(options_.settings->socket_request_max_bytes),
+                     .accept = [state = state_](Context& context, SocketId socket, const Endpoint& peer) {
+                       return make_connection(context, state, socket, peer);
+                     }});
+    context_.log(LogLevel::debug, "serving on {}", options_.advertised.text());
+    context_.send(cluster, NodeServing{});
+  }
+
+  void on(LinkReset& reset, const Sender& /*sender*/) {
+    if (raw(reset.peer) < 0) return;
+    replicas_.peer_reset(reset.peer);
+    if (reset.peer == channel_.controller() && reset.cause == LinkReset::Cause::dropped) {
+      channel_.reconnect(reset.peer, epoch_);
+    }
+  }
+
+  void on(Timer& /*timer*/, const Sender& /*sender*/) { channel_.retry(); }
+
+  void on(DescribeBroker& /*request*/, const Sender& sender) {
+    replicas_.describe([this, sender](std::vector<ReplicaView> replicas) {
+      const auto view = state_->view();
+      BrokerView answer{epoch_, view->controller, controller_epoch_, {}, std::move(replicas)};
+      for (const auto& broker : view->brokers) answer.live_brokers.push_back(broker.id);
+      context_.reply(sender, std::move(answer));
+    });
+  }
+
+  // Describing the replicas makes each store its high watermark.
+  void on(FlushForStop& /*request*/, const Sender& sender) {
+    stopper_ = sender;
+    replicas_.describe([this](const auto&) { context_.send(context_.local(Role::store), FlushForStop{}); });
+  }
+
+  void on(Flushed& flushed, const Sender& /*sender*/) { context_.reply(stopper_, flushed); }
+
+  Context& context_;
+  BrokerOptions options_;
+  std::shared_ptr<BrokerState> state_ = std::make_shared<BrokerState>(options_.settings);
+  HostedReplicas replicas_{context_, options_.settings};
+  ControllerChannel channel_{context_, controller_retry_timer};
+  BrokerEpoch epoch_ = no_broker_epoch;
+  ControllerEpoch controller_epoch_{};
+  std::vector<std::pair<Message, Sender>> early_commands_;
+  Sender stopper_;
+  bool knows_cluster_id_ = false;
+  bool has_damage_ = false;
+  bool has_metadata_ = false;
+  bool serving_ = false;
+};
+
+}  // namespace
+
+MachineFactory broker_node(BrokerOptions options) { return make_factory<Broker>(std::move(options)); }
+
+}  // namespace understudy

@@ -1,0 +1,49 @@
+#pragma once
+
+#include <atomic>
+#include <mutex>
+
+#include "actors/broker/cluster_view.hpp"
+
+namespace understudy {
+
+// What a broker shares with its connections, which may be on other loops. No other node sees it.
+class BrokerState {
+ public:
+  explicit BrokerState(SharedSettings settings) : settings_(std::move(settings)) {}
+
+  [[nodiscard]] const Settings& settings() const { return *settings_; }
+
+  [[nodiscard]] std::shared_ptr<const ClusterView> view() const {
+    const std::lock_guard lock(mutex_);
+    return view_;
+  }
+
+  void publish(ClusterView view) {
+    auto published = std::make_shared<const ClusterView>(std::move(view));
+    const std::lock_guard lock(mutex_);
+    view_.swap(published);
+  }
+
+  std::atomic<std::int32_t> fetch_sessions = 0;
+
+ private:
+  SharedSettings settings_;
+  mutable std::mutex mutex_;
+  std::shared_ptr<const ClusterView> view_ = std::make_shared<const ClusterView>();
+};
+
+// From connections to Role::broker. Neither is answered if `timeout` passes first.
+
+// Answered with ForwardedResponse.
+struct AskController {
+  ForwardedRequest request;
+  Duration timeout{};
+};
+
+// Answered with a ProducerIdBlock of one.
+struct TakeProducerId {
+  Duration timeout{};
+};
+
+}  // namespace understudy

@@ -1,0 +1,45 @@
+#pragma once
+
+#include <memory>
+#include <string_view>
+#include <vector>
+
+#include "protocol/messages/control.hpp"
+#include "runtime/settings/settings.hpp"
+
+namespace understudy {
+
+struct TopicView {
+  TopicInfo info;
+  std::shared_ptr<const TopicSettings> settings;
+  std::vector<std::shared_ptr<const PartitionState>> partitions;
+
+  [[nodiscard]] const PartitionState* partition(std::int32_t index) const {
+    return index >= 0 && index < std::ssize(partitions) ? partitions[static_cast<std::size_t>(index)].get() : nullptr;
+  }
+};
+
+// What one broker believes about the cluster. It never changes, so every loop can read it.
+class ClusterView {
+ public:
+  using SharedTopic = std::shared_ptr<const TopicView>;
+
+  // Shares what `update` leaves alone.
+  [[nodiscard]] ClusterView after(UpdateMetadata update, const Settings& settings) const;
+
+  [[nodiscard]] const TopicView* topic(std::string_view name) const;
+  [[nodiscard]] const TopicView* topic(const TopicId& id) const;
+  [[nodiscard]] const std::vector<SharedTopic>& topics() const { return by_name_; }
+  // Only a live one.
+  [[nodiscard]] const BrokerInfo* broker(NodeId id) const;
+
+  std::string cluster_id;
+  NodeId controller = no_node;
+  std::vector<BrokerInfo> brokers;
+
+ private:
+  std::vector<SharedTopic> by_name_;
+  std::vector<SharedTopic> by_id_;
+};
+
+}  // namespace understudy

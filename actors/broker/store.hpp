@@ -1,0 +1,28 @@
+// The actor at Role::store. It turns its replicas' changes into jobs on the node's LogStore, so that all that arrive
+// during one commit share the next. A failed write ends the broker: a sync is never retried.
+#pragma once
+
+#include "actors/replica/store_messages.hpp"
+#include "runtime/context.hpp"
+
+namespace understudy {
+
+// It sends the broker a RecoveredStore when it has opened.
+[[nodiscard]] MachineFactory store_actor(SharedSettings settings);
+
+// From the broker.
+
+struct StoreClusterId {
+  std::string cluster_id;
+};
+
+struct ForgetDamage {};
+
+// Answered with LogsRemoved.
+struct RemoveLogs {
+  std::vector<PartitionId> partitions;
+};
+
+struct LogsRemoved {};
+
+}  // namespace understudy

@@ -1,0 +1,65 @@
+#include "actors/replica/follower.hpp"
+
+#include <algorithm>
+
+namespace understudy {
+
+void Follower::follow(const KnownLeader& leader, BrokerEpoch broker_epoch, std::uint32_t fetch_bytes) {
+  leader_ = leader;
+  broker_epoch_ = broker_epoch;
+  fetch_bytes_ = fetch_bytes;
+  leader_high_watermark_ = 0;
+  awaited_.reset();
+}
+
+void Follower::advance() {
+  if (leader_.id == no_node || log_.is_being_cut()) return;
+  if (after_restart_) copy(*std::exchange(after_restart_, nullptr));
+  if (const auto committed = std::min(leader_high_watermark_, log_.stored_end()); committed > log_.high_watermark()) {
+    log_.raise_high_watermark(committed);
+    context_.observer().high_watermark_moved(log_.id(), leader_.epoch, false, committed);
+  }
+  if (awaited_ || log_.stored_end() < log_.end()) return;
+  awaited_ = context_.random().next() | 1;
+  context_.send(replica_address(leader_.id, log_.id().partition),
+                FollowerFetch{.leader_epoch = leader_.epoch,
+                              .broker_epoch = broker_epoch_,
+                              .offset = log_.end(),
+                              .last_fetched_epoch = log_.epochs().latest(),
+                              .log_start = log_.start(),
+                              .high_watermark = log_.high_watermark(),
+                              .max_bytes = fetch_bytes_},
+                *awaited_);
+}
+
+void Follower::take(FollowerFetchReply& reply, Tag tag) {
+  if (tag != awaited_) return;
+  awaited_.reset();
+  if (reply.divergence) return truncate_to(*reply.divergence);
+  if (log_.end() < reply.log_start) return log_.restart_at(reply.log_start);
+  if (!reply.batches.empty() && reply.batches.front().header.base_offset < log_.end()) {
+    // The leader's log starts inside a batch, and this one was restarted there.
+    log_.truncate(reply.batches.front().header.base_offset);
+    after_restart_ = std::make_unique<FollowerFetchReply>(std::move(reply));
+    return;
+  }
+  copy(reply);
+}
+
+void Follower::copy(FollowerFetchReply& reply) {
+  if (!reply.batches.empty()) log_.append(std::move(reply.batches));
+  leader_high_watermark_ = std::min(reply.high_watermark, log_.end());
+}
+
+// KIP-101 and KIP-279. If this log lacks the leader's epoch, the next fetch asks about an earlier one.
+void Follower::truncate_to(const Divergence& divergence) {
+  const auto own = log_.epochs().end_of(divergence.epoch, log_.end());
+  auto end = divergence.end;
+  if (own.epoch != no_leader_epoch) end = own.epoch == divergence.epoch ? std::min(own.end, end) : own.end;
+  context_.log(LogLevel::debug, "partition {} of {} truncates from {} to {}", log_.id().partition.index,
+               log_.id().partition.topic.text(), log_.end(), end);
+  leader_high_watermark_ = 0;
+  log_.truncate(std::min(end, log_.end()));
+}
+
+}  // namespace understudy

@@ -1,0 +1,67 @@
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "protocol/messages/control.hpp"
+#include "runtime/time.hpp"
+
+namespace understudy {
+
+// A leader's rules for its ISR and high watermark, within one leader epoch.
+class IsrTracker {
+ public:
+  IsrTracker(const PartitionState& state, Offset epoch_start, Duration lag_max, Instant now);
+
+  [[nodiscard]] const PartitionState& state() const { return state_; }
+  [[nodiscard]] Offset epoch_start() const { return epoch_start_; }
+  // Kafka caps the minimum at the number of replicas.
+  [[nodiscard]] bool is_below(std::int32_t min_isr) const;
+
+  // A follower has stored everything below `offset`.
+  void fetched(NodeId follower, BrokerEpoch epoch, Offset offset, Offset log_end, Instant now);
+  void answered(NodeId follower, Offset log_end, Instant now);
+  // Call before the log grows from `log_end`.
+  void appending(Offset log_end, Instant now);
+  // Its broker may have died, so it must not hold the high watermark back from outside the ISR.
+  void lost_contact(NodeId follower);
+
+  // The offset that every candidate for leader has stored, if it is known and may be committed.
+  [[nodiscard]] std::optional<Offset> committable(Offset stored_end, Offset log_end, std::int32_t min_isr,
+                                                  Instant now) const;
+
+  // Each gives a change for the controller, unless none is due or one is in flight.
+  [[nodiscard]] std::optional<IsrProposal> propose_expansion(Offset high_watermark);
+  [[nodiscard]] std::optional<IsrProposal> propose_shrink(Offset log_end, Instant now);
+  void resolve(const IsrOutcome& outcome);
+  // From the controller, in this leader epoch.
+  void adopt(const PartitionState& state);
+
+  // True if time alone cannot change the ISR or the high watermark.
+  [[nodiscard]] bool is_at_rest(Offset log_end, Instant now) const;
+
+ private:
+  struct Follower {
+    NodeId id = no_node;
+    BrokerEpoch epoch = no_broker_epoch;
+    std::optional<Offset> offset;
+    std::optional<Instant> caught_up_at;
+    Offset log_end_when_answered = INT64_MAX;
+    Instant answered_at;
+    bool refused = false;  // The controller would not admit it at this broker epoch.
+  };
+
+  [[nodiscard]] Follower* find(NodeId id);
+  [[nodiscard]] bool is_caught_up(const Follower& follower, Offset log_end, Instant now) const;
+  [[nodiscard]] bool holds_back(const Follower& follower, Offset log_end, Instant now) const;
+  [[nodiscard]] IsrProposal propose(std::vector<NodeId> isr);
+
+  PartitionState state_;
+  Offset epoch_start_;
+  Duration lag_max_;
+  std::vector<Follower> followers_;
+  std::optional<std::vector<NodeId>> proposed_isr_;
+  BrokerEpoch joining_epoch_ = no_broker_epoch;  // Of the member that the proposal adds.
+};
+
+}  // namespace understudy

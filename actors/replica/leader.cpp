@@ -1,0 +1,193 @@
+#include "actors/replica/leader.hpp"
+
+#include <algorithm>
+
+namespace understudy {
+
+Leader::Leader(Context& context, ReplicaLog& log, const Settings& settings, const PartitionState& state)
+    : context_(context),
+      log_(log),
+      settings_(settings),
+      isr_(state, log.end(), settings.replica_lag_time_max, context.detector_now()) {
+  begin_epoch();
+}
+
+void Leader::begin_epoch() {
+  const auto& state = isr_.state();
+  held_fetches_.clear();
+  log_.epochs().assign(epoch(), log_.end());
+  context_.observer().became_leader(log_.id(), epoch(), log_.end());
+  for (const auto follower : state.replicas) {
+    if (follower != context_.node()) context_.send(replica_address(follower, state.id), LeaderReady{epoch()});
+  }
+}
+
+void Leader::update(const PartitionState& state) {
+  if (state.leader_epoch == epoch()) return isr_.adopt(state);
+  isr_ = IsrTracker(state, log_.end(), settings_.replica_lag_time_max, context_.detector_now());
+  begin_epoch();
+}
+
+void Leader::resign(const KnownLeader& successor) {
+  for (const auto* queue : {&waiting_for_store_, &waiting_for_commit_}) {
+    for (const auto& waiting : *queue) {
+      context_.reply(waiting.producer,
+                     RecordsAppended{.failure = {ErrorCode::not_leader_or_follower}, .leader = successor});
+    }
+  }
+  // An epoch in which this replica wrote nothing is not part of its log.
+  log_.epochs().truncate_end(log_.end());
+}
+
+void Leader::append(AppendRecords& request, const Sender& producer) {
+  auto& records = request.records;
+  const auto refuse = [&](Failure failure, Offset log_start) {
+    context_.reply(producer, RecordsAppended{.failure = std::move(failure),
+                                             .record_failures = std::move(records.record_failures),
+                                             .log_start = log_start});
+  };
+  if (request.acks == Acks::all && isr_.is_below(log_.settings().min_insync_replicas)) {
+    records.record_failures.clear();
+    return refuse({ErrorCode::not_enough_replicas}, log_.start());
+  }
+  // Kafka leaves the log's start out of the two errors that it expects.
+  const auto code = records.failure.code;
+  const bool expected = code == ErrorCode::message_too_large || code == ErrorCode::corrupt_message;
+  if (records.failure) return refuse(std::move(records.failure), expected ? -1 : log_.start());
+
+  auto& batch = records.batch;
+  const auto deadline = context_.now() + request.timeout;
+  if (const auto earlier = log_.producers().find_duplicate(batch.header)) {
+    batch.header.base_offset = earlier->base_offset;
+    return wait(request.acks, {producer, batch.header, earlier->max_timestamp, deadline});
+  }
+  if (auto failure = log_.producers().check(batch.header)) return refuse(std::move(failure), log_.start());
+
+  stamp_batch(batch, log_.end(), epoch());
+  const auto log_append_time = batch.header.has_log_append_time() ? batch.header.max_timestamp : no_timestamp;
+  wait(request.acks, {producer, batch.header, log_append_time, deadline});
+  isr_.appending(log_.end(), context_.detector_now());
+  std::vector<Batch> batches;
+  batches.push_back(std::move(batch));
+  log_.append(std::move(batches));
+}
+
+void Leader::wait(Acks acks, const WaitingProducer& waiting) {
+  auto& queue = acks == Acks::all ? waiting_for_commit_ : waiting_for_store_;
+  auto place = queue.end();
+  while (place != queue.begin() && std::prev(place)->batch.base_offset > waiting.batch.base_offset) --place;
+  queue.insert(place, waiting);
+}
+
+void Leader::acknowledge(std::list<WaitingProducer>& waiting, Offset reached) {
+  for (; !waiting.empty() && waiting.front().batch.end_offset() <= reached; waiting.pop_front()) {
+    const auto& done = waiting.front();
+    context_.observer().acknowledged(log_.id(), done.batch, &waiting == &waiting_for_commit_);
+    context_.reply(done.producer, RecordsAppended{.base_offset = done.batch.base_offset,
+                                                  .log_append_time = done.log_append_time,
+                                                  .log_start = log_.start()});
+  }
+}
+
+void Leader::advance() {
+  const auto committable =
+      isr_.committable(log_.stored_end(), log_.end(), log_.settings().min_insync_replicas, context_.detector_now());
+  if (committable > log_.high_watermark()) {
+    log_.raise_high_watermark(*committable);
+    context_.observer().high_watermark_moved(log_.id(), epoch(), true, *committable);
+  }
+  acknowledge(waiting_for_store_, log_.stored_end());
+  acknowledge(waiting_for_commit_, log_.high_watermark());
+  send_to_controller(isr_.propose_expansion(log_.high_watermark()));
+}
+
+void Leader::send_to_controller(std::optional<IsrProposal> proposal) {
+  if (!proposal) return;
+  proposal_tag_ = context_.random().next() | 1;
+  context_.send(context_.local(Role::broker), std::move(*proposal), proposal_tag_);
+}
+
+void Leader::resolve(const IsrOutcome& outcome, Tag tag) {
+  if (tag == proposal_tag_) isr_.resolve(outcome);
+}
+
+void Leader::check_lag() {
+  send_to_controller(isr_.propose_shrink(log_.end(), context_.detector_now()));
+  for (auto& held : held_fetches_) held.failed = false;
+  // Their connections have answered them by now.
+  waiting_for_commit_.remove_if([now = context_.now()](const auto& waiting) { return waiting.deadline + 1s < now; });
+}
+
+void Leader::peer_reset(NodeId peer) {
+  isr_.lost_contact(peer);
+  // Its latest fetch may have come before this news did, so ask for it again.
+  if (std::ranges::count(isr_.state().replicas, peer) > 0) {
+    context_.send(replica_address(peer, isr_.state().id), LeaderReady{epoch()});
+  }
+}
+
+std::optional<Divergence> Leader::divergence_of(const FollowerFetch& fetch) {
+  if (fetch.last_fetched_epoch == no_leader_epoch) {
+    if (fetch.offset > log_.end()) return Divergence{no_leader_epoch, log_.high_watermark()};
+    return std::nullopt;
+  }
+  const auto shared = log_.epochs().end_of(fetch.last_fetched_epoch, log_.end());
+  if (shared.epoch < fetch.last_fetched_epoch || shared.end < fetch.offset) return Divergence{shared.epoch, shared.end};
+  return std::nullopt;
+}
+
+void Leader::fetch(const FollowerFetch& fetch, const Sender& follower) {
+  if (fetch.leader_epoch != epoch()) return;
+  const auto node = follower.address.node;
+  std::erase_if(held_fetches_, [node](const HeldFetch& held) { return held.follower.address.node == node; });
+  // Neither of these counts as progress: the follower's log is not a prefix of this one.
+  if (fetch.offset < log_.start()) return answer(follower, {});
+  if (const auto divergence = divergence_of(fetch)) return answer(follower, {.divergence = divergence});
+  isr_.fetched(node, fetch.broker_epoch, fetch.offset, log_.end(), context_.detector_now());
+  held_fetches_.push_back({follower, fetch});
+}
+
+bool Leader::has_news_for(const HeldFetch& held) const {
+  return !held.failed && (held.fetch.offset < log_.end() || held.fetch.high_watermark < log_.high_watermark());
+}
+
+bool Leader::has_news_for_followers() const {
+  return std::ranges::any_of(held_fetches_, [this](const HeldFetch& held) { return has_news_for(held); });
+}
+
+void Leader::feed_followers() {
+  for (std::size_t index = 0; index < held_fetches_.size();) {
+    const auto held = held_fetches_[index];
+    if (has_news_for(held)) {
+      held_fetches_.erase(held_fetches_.begin() + static_cast<std::ptrdiff_t>(index));
+      feed(held);
+    } else {
+      ++index;
+    }
+  }
+}
+
+void Leader::feed(const HeldFetch& held) {
+  if (held.fetch.offset < log_.start()) return answer(held.follower, {});
+  log_.read(held.fetch.offset, log_.end(), held.fetch.max_bytes, [weak = weak_from_this(), held](LogRead* read) {
+    const auto self = weak.lock();
+    if (!self || self->epoch() != held.fetch.leader_epoch) return;
+    if (read == nullptr) return self->held_fetches_.push_back({held.follower, held.fetch, true});
+    self->isr_.answered(held.follower.address.node, self->log_.end(), self->context_.detector_now());
+    self->answer(held.follower, {.batches = std::move(read->batches)});
+  });
+}
+
+void Leader::answer(const Sender& follower, FollowerFetchReply reply) {
+  reply.leader_epoch = epoch();
+  reply.log_start = log_.start();
+  reply.high_watermark = log_.high_watermark();
+  context_.reply(follower, std::move(reply));
+}
+
+bool Leader::is_at_rest() const {
+  return waiting_for_commit_.empty() && std::ranges::none_of(held_fetches_, &HeldFetch::failed) &&
+         isr_.is_at_rest(log_.end(), context_.detector_now());
+}
+
+}  // namespace understudy

@@ -1,0 +1,112 @@
+// What the other actors of a broker's node say to its replicas (Role::replica).
+#pragma once
+
+#include <memory>
+#include <optional>
+
+#include "protocol/messages/control.hpp"
+#include "protocol/records/validation.hpp"
+#include "runtime/context.hpp"
+#include "runtime/log/log_store.hpp"
+
+namespace understudy {
+
+// From the broker.
+
+struct ReplicaRole {
+  PartitionState state;
+  BrokerEpoch broker_epoch = no_broker_epoch;
+  // This replica's share of the node's memory: the most that it fetches at once, or keeps for consumers.
+  std::uint32_t window_bytes = 0;
+};
+
+struct ReconfigureReplica {
+  std::shared_ptr<const TopicSettings> settings;
+};
+
+// Messages to and from `peer` may have been lost.
+struct PeerReset {
+  NodeId peer = no_node;
+};
+
+// Answered with a ReplicaView, after the high watermark has gone to the store.
+struct DescribeReplica {};
+
+// Answered with ReplicaRetired. The replica writes nothing after that.
+struct RetireReplica {};
+struct ReplicaRetired {};
+
+// From clients' connections.
+
+struct KnownLeader {
+  NodeId id = no_node;
+  LeaderEpoch epoch = no_leader_epoch;
+};
+
+enum class Acks : std::int8_t { all = -1, none = 0, leader = 1 };
+
+// Answered with RecordsAppended, unless `timeout` passes first.
+struct AppendRecords {
+  ValidatedBatch records;
+  Acks acks = Acks::all;
+  Duration timeout{};
+};
+
+struct RecordsAppended {
+  Failure failure;
+  std::vector<RecordFailure> record_failures;
+  Offset base_offset = -1;
+  Timestamp log_append_time = no_timestamp;
+  Offset log_start = -1;
+  KnownLeader leader;
+};
+
+struct ReadRecords {
+  Offset offset = 0;
+  // Any gets at least one batch. Nothing reads only the offsets.
+  std::optional<std::size_t> max_bytes;
+  LeaderEpoch current_epoch = no_leader_epoch;
+  LeaderEpoch last_fetched_epoch = no_leader_epoch;
+  bool leader_only = true;
+  // If set, one LogAdvanced comes with this tag when there is more to read, within `watch_for`.
+  Tag watch = 0;
+  Duration watch_for{};
+};
+
+struct RecordsRead {
+  ErrorCode error = ErrorCode::none;
+  Offset log_start = -1;
+  Offset high_watermark = -1;
+  std::optional<EpochEnd> divergence;
+  KnownLeader leader;
+  std::vector<Batch> batches;
+};
+
+// The high watermark or the replica's role has changed.
+struct LogAdvanced {};
+
+struct FindOffset {
+  enum class Target : std::uint8_t { earliest, latest, timestamp, max_timestamp };
+  Target target = Target::latest;
+  Timestamp timestamp = no_timestamp;
+  LeaderEpoch current_epoch = no_leader_epoch;
+  bool leader_only = true;
+  bool uncommitted = false;  // For tools that ask as a replica: looks past the high watermark.
+};
+
+struct OffsetFound {
+  ErrorCode error = ErrorCode::none;
+  std::optional<TimestampMatch> match;
+};
+
+struct FindEpochEnd {
+  LeaderEpoch epoch = no_leader_epoch;
+  LeaderEpoch current_epoch = no_leader_epoch;
+};
+
+struct EpochEndFound {
+  ErrorCode error = ErrorCode::none;
+  EpochEnd end;
+};
+
+}  // namespace understudy

@@ -1,0 +1,191 @@
+#include "actors/replica/replica.hpp"
+
+#include <list>
+
+#include "actors/replica/follower.hpp"
+#include "actors/replica/leader.hpp"
+#include "actors/replica/log_reader.hpp"
+#include "protocol/messages/operation.hpp"
+#include "runtime/machine.hpp"
+
+namespace understudy {
+namespace {
+
+// Runs only while the replica has something in motion: an idle one has no timer.
+constexpr std::uint32_t tick_timer = 0;
+constexpr Duration tick_max = 500ms;
+
+// To itself, so that the appends already in its mailbox reach each follower in one reply.
+struct FeedFollowers {};
+
+class Replica final : public Machine {
+ public:
+  Replica(Context& context, ReplicaOptions options)
+      : context_(context),
+        topic_(std::move(options.topic)),
+        settings_(std::move(options.settings)),
+        log_(context, std::move(options.log)) {
+    log_.configure(topic_, std::move(options.topic_settings));
+  }
+
+  void receive(Message& message, const Sender& sender) override {
+    if (log_.is_being_cut() && message.get_if<LogRewritten>() == nullptr) {
+      // Such an append has been overtaken by the cut.
+      if (message.get_if<LogAppended>() == nullptr) deferred_.emplace_back(std::move(message), sender);
+      return;
+    }
+    handle(message, sender);
+    while (!deferred_.empty() && !log_.is_being_cut()) {
+      auto [next, its_sender] = std::move(deferred_.front());
+      deferred_.pop_front();
+      handle(next, its_sender);
+    }
+  }
+
+ private:
+  void handle(Message& message, const Sender& sender) {
+    if (retired_) {
+      if (sender.tag != 0 && sender.address.role == Role::connection) context_.reply(sender, NoSuchActor{});
+      return;
+    }
+    const auto high_watermark = log_.high_watermark();
+    const bool known =
+        message.visit<LogAppended, LogRead, LogRewritten>([&](auto& body) { log_.on(body, sender); }) ||
+        message.visit<FollowerFetch, FollowerFetchReply, AppendRecords, FeedFollowers, ReadRecords, Timer, FindOffset,
+                      FindEpochEnd, LeaderReady, IsrOutcome, ReplicaRole, ReconfigureReplica, PeerReset,
+                      DescribeReplica, RetireReplica>([&](auto& body) { on(body, sender); });
+    if (!known) unexpected_message(context_, message);
+    if (retired_) return;
+    advance();
+    if (log_.high_watermark() != high_watermark) reader_.wake_watchers();
+  }
+
+  void advance() {
+    const auto& leader = standing_.leader;
+    leader ? leader->advance() : follower_.advance();
+    if (leader && !feeding_ && leader->has_news_for_followers()) {
+      feeding_ = true;
+      context_.send(context_.self(), FeedFollowers{});
+    }
+    log_.trim_tail(reader_.has_consumers() ? window_bytes_ : 0);
+    if (!ticking_ && (!log_.is_at_rest() || (leader && !leader->is_at_rest()))) {
+      ticking_ = true;
+      end_at_last_tick_ = log_.end();
+      context_.set_timer(tick_timer, std::min<Duration>(tick_max, settings_->replica_lag_time_max / 2));
+    }
+  }
+
+  void on(Timer& /*tick*/, const Sender& /*sender*/) {
+    ticking_ = false;
+    log_.trim_tail(window_bytes_, end_at_last_tick_);
+    log_.store_high_watermark();
+    if (standing_.leader) standing_.leader->check_lag();
+    expire_producers();
+  }
+
+  // Only a partition that is being written gains producers, so the tick is often enough.
+  void expire_producers() {
+    const auto expiration = settings_->producer_id_expiration;
+    if (context_.now() < producers_expired_at_ + std::min<Duration>(expiration, 10min)) return;
+    producers_expired_at_ = context_.now();
+    log_.producers().expire(context_.wall_clock() - expiration.count());
+  }
+
+  void on(ReplicaRole& role, const Sender& /*sender*/) {
+    const auto& state = role.state;
+    if (state.leader_epoch < standing_.known_leader.epoch) return;
+    if (state.leader_epoch > standing_.known_leader.epoch) reader_.wake_watchers();
+    standing_.known_leader = {state.leader, state.leader_epoch};
+    window_bytes_ = role.window_bytes;
+    auto& leader = standing_.leader;
+    if (state.leader != context_.node()) {
+      if (leader) std::exchange(leader, nullptr)->resign(standing_.known_leader);
+      const auto fetch_bytes = std::min(window_bytes_, static_cast<std::uint32_t>(settings_->replica_fetch_max_bytes));
+      follower_.follow(standing_.known_leader, role.broker_epoch, fetch_bytes);
+    } else if (leader) {
+      leader->update(state);
+    } else {
+      follower_.follow({}, no_broker_epoch, 0);
+      leader = std::make_shared<Leader>(context_, log_, *settings_, state);
+    }
+  }
+
+  void on(ReconfigureReplica& change, const Sender& /*sender*/) { log_.configure(topic_, std::move(change.settings)); }
+
+  void on(PeerReset& reset, const Sender& /*sender*/) {
+    if (standing_.leader) standing_.leader->peer_reset(reset.peer);
+    if (standing_.known_leader.id == reset.peer) follower_.fetch_again();
+  }
+
+  void on(DescribeReplica& /*request*/, const Sender& sender) {
+    const auto& leader = standing_.leader;
+    log_.store_high_watermark();
+    context_.reply(sender, ReplicaView{.partition = log_.id().partition,
+                                       .leads = leader != nullptr,
+                                       .leader_epoch = standing_.known_leader.epoch,
+                                       .log_start = log_.start(),
+                                       .log_end = log_.end(),
+                                       .high_watermark = log_.high_watermark(),
+                                       .caught_up = leader && leader->knows_high_watermark(),
+                                       .isr = leader ? leader->isr().state().isr : std::vector<NodeId>()});
+  }
+
+  void on(RetireReplica& /*request*/, const Sender& sender) {
+    if (standing_.leader) std::exchange(standing_.leader, nullptr)->resign({});
+    log_.abandon_reads();
+    reader_.wake_watchers();
+    context_.observer().log_removed(log_.id());
+    context_.reply(sender, ReplicaRetired{});
+    retired_ = true;
+    context_.stop();
+  }
+
+  void on(AppendRecords& request, const Sender& sender) {
+    if (standing_.leader) return standing_.leader->append(request, sender);
+    context_.reply(sender,
+                   RecordsAppended{.failure = {ErrorCode::not_leader_or_follower}, .leader = standing_.known_leader});
+  }
+
+  void on(FollowerFetch& fetch, const Sender& sender) {
+    if (standing_.leader) standing_.leader->fetch(fetch, sender);
+  }
+
+  void on(FeedFollowers& /*reminder*/, const Sender& /*sender*/) {
+    feeding_ = false;
+    if (standing_.leader) standing_.leader->feed_followers();
+  }
+
+  void on(IsrOutcome& outcome, const Sender& sender) {
+    if (standing_.leader) standing_.leader->resolve(outcome, sender.tag);
+  }
+
+  void on(LeaderReady& ready, const Sender& /*sender*/) {
+    if (ready.leader_epoch == standing_.known_leader.epoch) follower_.fetch_again();
+  }
+
+  void on(FollowerFetchReply& reply, const Sender& sender) { follower_.take(reply, sender.tag); }
+  void on(ReadRecords& request, const Sender& sender) { reader_.read(request, sender); }
+  void on(FindOffset& request, const Sender& sender) { reader_.find_offset(request, sender); }
+  void on(FindEpochEnd& request, const Sender& sender) { reader_.find_epoch_end(request, sender); }
+
+  Context& context_;
+  std::string topic_;
+  SharedSettings settings_;
+  ReplicaLog log_;
+  Standing standing_;
+  Follower follower_{context_, log_};
+  LogReader reader_{context_, log_, standing_};
+  std::list<std::pair<Message, Sender>> deferred_;  // What came while the log was being cut.
+  std::uint32_t window_bytes_ = 0;
+  Offset end_at_last_tick_ = 0;
+  Instant producers_expired_at_ = context_.now();
+  bool ticking_ = false;
+  bool feeding_ = false;
+  bool retired_ = false;
+};
+
+}  // namespace
+
+MachineFactory replica_actor(ReplicaOptions options) { return make_factory<Replica>(std::move(options)); }
+
+}  // namespace understudy
