@@ -16,6 +16,10 @@ function(understudy_test folder)
   # Tests spend their time in the libraries, so optimising them would only slow the build.
   target_compile_options(${name} PRIVATE -O0)
   target_link_libraries(${name} PRIVATE ${ARGN} GTest::gtest_main)
+  if(understudy_tools IN_LIST ARGN)
+    target_compile_definitions(${name} PRIVATE UNDERSTUDY_PROGRAM="$<TARGET_FILE:understudy>")
+    add_dependencies(${name} understudy)
+  endif()
   gtest_discover_tests(${name} DISCOVERY_MODE PRE_TEST PROPERTIES TIMEOUT 300)
 endfunction()
 
