@@ -9,7 +9,7 @@ Socket::Socket(Script& script, const Endpoint& endpoint, std::size_t frame_bytes
 
 Socket::~Socket() {
   script_.sockets_.erase(id_);
-  if (open_ && !script_.dying_) script_.context().close(id_);
+  close({});
 }
 
 void Socket::write(BytesList parts) {
@@ -33,7 +33,7 @@ Task<bool> Socket::drain(Duration timeout) {
 
 void Socket::close(std::string reason) {
   if (!open_) return;
-  script_.context().close(id_);
+  if (!script_.dying_) script_.context().close(id_);
   SocketClosed closed{id_, std::move(reason)};
   on(closed);
 }

@@ -1,0 +1,139 @@
+#include "tools/client/admin.hpp"
+
+#include "protocol/kafka/offsets.hpp"
+#include "runtime/text.hpp"
+
+namespace understudy::client {
+
+namespace {
+
+constexpr std::int8_t topic_resource = 2;
+
+// For a request about one topic.
+template <class Request>
+Task<Failure> call_controller(Client& client, Request request, std::string action, Instant deadline) {
+  const auto wait = client.options().request_timeout;
+  request.timeout_ms = static_cast<std::int32_t>(wait / 1ms);
+  const std::vector<std::string> no_topics;
+  while (true) {
+    const bool answered = co_await client.refresh(no_topics);
+    std::optional<typename Request::Response> response;
+    if (answered) response = co_await client.call(client.controller(), request, wait);
+    if (response && response->topics.size() == 1) {
+      const auto& topic = response->topics.front();
+      Failure failure{topic.error_code, topic.error_message.value_or("")};
+      const bool is_gone =
+          failure.code == ErrorCode::unknown_topic_or_partition || failure.code == ErrorCode::unknown_topic_id;
+      if (is_gone || !is_retriable(failure.code)) co_return failure;
+      client.note_problem(describe(failure));
+    }
+    co_await client.back_off(action, deadline);
+  }
+}
+
+// Gives nothing if the broker does not serve the API.
+template <class Request>
+Task<std::optional<typename Request::Response>> call_any(Client& client, const Request& request, Instant deadline) {
+  while (true) {
+    const std::shared_ptr<Connection> connection = co_await client.connect(no_node);
+    if (connection) {
+      if (!connection->supports(Request::api)) co_return std::nullopt;
+      auto response = co_await connection->call(request);
+      if (response) co_return response;
+      client.note_problem(connection->problem());
+    }
+    co_await client.back_off("reach a broker", deadline);
+  }
+}
+
+}  // namespace
+
+Task<Failure> create_topic(Client& client, kafka::CreateTopicsRequest::Topic topic, Instant deadline) {
+  auto action = "create topic " + quote(topic.name);
+  kafka::CreateTopicsRequest request;
+  request.topics.push_back(std::move(topic));
+  return call_controller(client, std::move(request), std::move(action), deadline);
+}
+
+Task<Failure> delete_topic(Client& client, std::string name, TopicId id, Instant deadline) {
+  kafka::DeleteTopicsRequest request;
+  request.topics.push_back({id.is_zero() ? std::optional(name) : std::nullopt, id});
+  request.topic_names.push_back(name);
+  auto failure = co_await call_controller(client, std::move(request), "delete topic " + quote(name), deadline);
+  if (!failure || failure.code == ErrorCode::unknown_topic_id) client.retire(id);
+  co_return failure;
+}
+
+Task<kafka::MetadataResponse> describe_cluster(Client& client, Instant deadline) {
+  kafka::MetadataRequest request;
+  request.topics.reset();
+  auto response = co_await call_any(client, request, deadline);
+  if (!response) throw ClientError("the broker does not serve Metadata");
+  co_return std::move(*response);
+}
+
+Task<TopicConfigs> describe_topic_configs(Client& client, std::vector<std::string> topics, Instant deadline) {
+  kafka::DescribeConfigsRequest request;
+  for (auto& name : topics) request.resources.push_back({topic_resource, std::move(name), std::nullopt});
+  auto response = co_await call_any(client, request, deadline);
+  TopicConfigs configs;
+  if (!response) co_return configs;
+  for (auto& result : response->results) configs[result.resource_name] = std::move(result.configs);
+  co_return configs;
+}
+
+Task<PartitionDetails> describe_partitions(Client& client, std::vector<std::string> topics, Instant deadline) {
+  kafka::DescribeTopicPartitionsRequest request;
+  std::set<std::string> left(topics.begin(), topics.end());
+  PartitionDetails details;
+  while (!left.empty()) {
+    // Each topic takes at least one place in a page, so naming more would only repeat them.
+    request.topics.clear();
+    for (const auto& name : left) {
+      if (std::ssize(request.topics) == request.response_partition_limit) break;
+      request.topics.push_back({name});
+    }
+    auto response = co_await call_any(client, request, deadline);
+    if (!response) break;
+    for (auto& topic : response->topics) {
+      for (auto& partition : topic.partitions) {
+        details.try_emplace({topic.name.value_or(""), partition.index}, std::move(partition));
+      }
+    }
+    if (response->next_cursor && response->next_cursor == request.cursor) break;
+    request.cursor = response->next_cursor;
+    left.erase(left.begin(), request.cursor ? left.lower_bound(request.cursor->topic_name)
+                                            : left.upper_bound(request.topics.back().name));
+  }
+  co_return details;
+}
+
+Task<ListedOffset> list_offset(Client& client, TopicPartition partition, Timestamp timestamp, Instant deadline) {
+  const std::vector<std::string> names(1, partition.topic);
+  kafka::ListOffsetsRequest request;
+  request.timeout_ms = static_cast<std::int32_t>(client.options().request_timeout / 1ms);
+  request.topics.push_back({.name = partition.topic});
+  auto& asked = request.topics.front().partitions.emplace_back();
+  asked.index = partition.index;
+  asked.timestamp = timestamp;
+  while (true) {
+    const auto leader = client.leader(partition);
+    asked.current_leader_epoch = leader.epoch;
+    std::optional<kafka::ListOffsetsResponse> response;
+    if (leader.broker == no_node) {
+      client.note_problem("it has no leader");
+    } else {
+      response = co_await client.call(leader.broker, request);
+    }
+    if (response && response->topics.size() == 1 && response->topics.front().partitions.size() == 1) {
+      const auto& answer = response->topics.front().partitions.front();
+      if (answer.error_code == ErrorCode::none) co_return ListedOffset{answer.offset, leader};
+      client.note_problem(error_name(answer.error_code));
+      if (!is_retriable(answer.error_code)) deadline = client.script().now();
+    }
+    co_await client.back_off("list the offsets of " + quote(partition.text()), deadline);
+    co_await client.refresh(names);
+  }
+}
+
+}  // namespace understudy::client

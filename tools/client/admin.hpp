@@ -1,0 +1,36 @@
+// Single calls that retry what can be retried, and throw ClientError once the deadline has passed.
+#pragma once
+
+#include "protocol/kafka/cluster.hpp"
+#include "protocol/kafka/configs.hpp"
+#include "protocol/kafka/topics.hpp"
+#include "tools/client/client.hpp"
+
+namespace understudy::client {
+
+// These two give the controller's answer. After a lost answer, a retry can find that the work is already done.
+Task<Failure> create_topic(Client& client, kafka::CreateTopicsRequest::Topic topic, Instant deadline);
+// By id where the broker takes one and it is not zero, so that a late request cannot delete the name's next owner.
+Task<Failure> delete_topic(Client& client, std::string name, TopicId id, Instant deadline);
+
+// Every broker and topic.
+Task<kafka::MetadataResponse> describe_cluster(Client& client, Instant deadline);
+
+// These two give nothing if the broker does not serve their API.
+using TopicConfigs = std::map<std::string, std::vector<kafka::DescribeConfigsResponse::Config>>;
+Task<TopicConfigs> describe_topic_configs(Client& client, std::vector<std::string> topics, Instant deadline);
+using PartitionDetails = std::map<TopicPartition, kafka::DescribeTopicPartitionsResponse::Partition>;
+Task<PartitionDetails> describe_partitions(Client& client, std::vector<std::string> topics, Instant deadline);
+
+inline constexpr Timestamp latest_offset = -1;
+inline constexpr Timestamp earliest_offset = -2;
+
+struct ListedOffset {
+  Offset offset = -1;  // If no record is that late.
+  Leader source;       // Who answered.
+};
+
+// The first offset at or after `timestamp`, or one of the two above.
+Task<ListedOffset> list_offset(Client& client, TopicPartition partition, Timestamp timestamp, Instant deadline);
+
+}  // namespace understudy::client
