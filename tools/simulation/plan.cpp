@@ -1,0 +1,114 @@
+#include "tools/simulation/plan.hpp"
+
+#include <algorithm>
+#include <array>
+
+#include "protocol/kafka/offsets.hpp"
+
+namespace understudy::simulation {
+
+namespace {
+
+template <class T>
+T one_of(Random& random, std::initializer_list<T> choices) {
+  return choices.begin()[random.below(choices.size())];
+}
+
+TopicPlan draw_topic(Random& random, std::string name, std::int32_t partitions, std::int32_t brokers) {
+  TopicPlan topic{std::move(name), partitions};
+  topic.replicas = static_cast<std::int16_t>(std::min(brokers, one_of(random, {3, 3, 3, 3, 3, 3, 2, 2, 4, 1})));
+  if (!random.one_in(3)) topic.overrides["internal.segment.bytes"] = one_of(random, {"2048", "16384", "262144"});
+  if (random.one_in(4)) topic.overrides["segment.ms"] = "7000";
+  return topic;
+}
+
+client::ClientOptions draw_client(Random& random) {
+  client::ClientOptions options;
+  options.request_timeout = one_of<Duration>(random, {500ms, 2s, 5s});
+  options.retry_backoff = one_of<Duration>(random, {50ms, 200ms, 400ms});
+  if (random.one_in(2)) {
+    // The oldest of these are the first that carry zstd and leader epochs.
+    options.version_caps[kafka::ProduceRequest::api.key] = static_cast<std::int16_t>(random.between(7, 12));
+    options.version_caps[kafka::FetchRequest::api.key] = static_cast<std::int16_t>(random.between(10, 17));
+  }
+  return options;
+}
+
+ProducerPlan draw_producer(Random& random, bool idempotent) {
+  using client::Acks;
+  ProducerPlan plan{draw_client(random)};
+  auto& options = plan.producer;
+  options.idempotent = idempotent;
+  if (!idempotent) {
+    options.acks = one_of(random, {Acks::all, Acks::all, Acks::leader, Acks::leader, Acks::none});
+    if (random.one_in(3)) options.retries = 0;
+  }
+  if (random.one_in(4)) options.compression = static_cast<Compression>(random.between(1, 4));
+  options.batch_bytes = one_of<std::size_t>(random, {300, 16384, 262144});
+  options.in_flight_max = one_of<std::size_t>(random, {1, 3, 5, 5});
+  options.linger = one_of<Duration>(random, {0ms, 0ms, 2ms});
+  options.delivery_timeout = one_of<Duration>(random, {2s, 10s, 60s});
+  plan.pause_max = one_of<Duration>(random, {500ms, 1s, 2s});
+  return plan;
+}
+
+ConsumerPlan draw_consumer(Random& random, bool lags) {
+  ConsumerPlan plan{.client = draw_client(random), .lags = lags};
+  auto& options = plan.consumer;
+  options.use_sessions = !random.one_in(3);
+  options.max_wait = one_of<Duration>(random, {500ms, 2s});
+  options.min_bytes = one_of(random, {1, 1, 2000});
+  options.max_bytes = one_of(random, {4000, 8 << 20});
+  options.partition_max_bytes = one_of(random, {1000, 20'000, 1 << 20});
+  return plan;
+}
+
+}  // namespace
+
+Plan draw_plan(Random& random) {
+  Plan plan;
+  plan.brokers = one_of(random, {3, 3, 3, 3, 3, 3, 3, 3, 4, 4, 4, 5, 5, 2, 2, 1});
+  // Under Kafka's profile a killed broker keeps its session until that times out.
+  plan.profile = random.one_in(3) ? Profile::kafka : Profile::fast;
+  plan.min_isr = random.one_in(3) ? 1 : 2;
+  plan.pack_messages = random.one_in(4);
+  plan.survives_power_cuts = !random.one_in(8);
+  plan.settings = {
+      {"auto.create.topics.enable", "false"},
+      {"log.sync", plan.survives_power_cuts ? "always" : "lazy"},
+      {"min.insync.replicas", std::to_string(plan.min_isr)},
+      {"zookeeper.session.timeout.ms", one_of(random, {"1000", "1000", "2000", "4000"})},
+      {"replica.lag.time.max.ms", one_of(random, {"500", "2000", "2000", "5000"})},
+      {"replica.fetch.max.bytes", one_of(random, {"1000", "1048576", "1048576"})},
+      {"max.incremental.fetch.session.cache.slots", one_of(random, {"1", "1000", "1000"})},
+  };
+
+  const auto topic_count = static_cast<std::int32_t>(random.between(1, 3));
+  for (std::int32_t index = 0; index < topic_count; ++index) {
+    const auto partitions = static_cast<std::int32_t>(random.between(1, 8 / topic_count));
+    plan.topics.push_back(draw_topic(random,
+                                     std::array{"orders", "payments", "clicks"}.at(static_cast<std::size_t>(index)),
+                                     partitions, plan.brokers));
+  }
+  plan.scratch_topic = draw_topic(random, "scratch", 2, plan.brokers);
+  const auto has_copies = [](const TopicPlan& topic) { return topic.replicas > 1; };
+  plan.survives_a_wipe = std::ranges::all_of(plan.topics, has_copies) && has_copies(plan.scratch_topic);
+
+  for (auto left = random.between(2, 4); left > 0; --left) {
+    plan.producers.push_back(draw_producer(random, plan.producers.empty() || random.one_in(3)));
+  }
+  for (const bool lags : {false, true}) plan.consumers.push_back(draw_consumer(random, lags));
+  plan.fault_gap_max = one_of<Duration>(random, {8s, 16s, 24s});
+  return plan;
+}
+
+std::string Plan::summary() const {
+  auto text = fmt::format("{} brokers, profile {}{};", brokers, profile == Profile::fast ? "fast" : "kafka",
+                          pack_messages ? ", packed messages" : "");
+  for (const auto& topic : topics) text += fmt::format(" {}:{}:{}", topic.name, topic.partitions, topic.replicas);
+  text += ";";
+  for (const auto& [name, value] : settings) text += fmt::format(" {}={}", name, value);
+  return text;
+}
+
+}  // namespace understudy::simulation

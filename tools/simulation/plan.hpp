@@ -1,0 +1,52 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "runtime/settings/settings.hpp"
+#include "tools/client/consumer.hpp"
+#include "tools/client/producer.hpp"
+
+namespace understudy::simulation {
+
+struct TopicPlan {
+  std::string name;
+  std::int32_t partitions = 1;
+  std::int16_t replicas = 1;
+  Properties overrides;
+};
+
+struct ProducerPlan {
+  client::ClientOptions client;  // Without the bootstrap servers.
+  client::ProducerOptions producer;
+  Duration pause_max{};
+};
+
+struct ConsumerPlan {
+  client::ClientOptions client;
+  client::ConsumerOptions consumer;
+  bool lags = false;  // It reads rarely and seeks back, so its reads come from the disk.
+};
+
+// All that a seed fixes before the run begins.
+struct Plan {
+  std::int32_t brokers = 3;
+  Profile profile = Profile::fast;
+  Properties settings;
+  std::size_t min_isr = 2;
+  bool pack_messages = false;
+  std::vector<TopicPlan> topics;
+  TopicPlan scratch_topic;  // Made and deleted again and again.
+  std::vector<ProducerPlan> producers;
+  std::vector<ConsumerPlan> consumers;
+  Duration fault_gap_max{};
+  // The settings promise that these lose nothing.
+  bool survives_power_cuts = false;
+  bool survives_a_wipe = false;
+
+  [[nodiscard]] std::string summary() const;
+};
+
+[[nodiscard]] Plan draw_plan(Random& random);
+
+}  // namespace understudy::simulation

@@ -1,0 +1,39 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "runtime/time.hpp"
+
+namespace understudy::simulation {
+
+// What every seed that passes has covered.
+inline constexpr Duration simulated_time_min = 120s;
+inline constexpr std::size_t acknowledged_records_min = 1000;
+inline constexpr int fired_faults_min = 5;
+
+struct SeedOptions {
+  bool show_logs = false;         // The nodes' logs, on standard error.
+  std::size_t events_shown = 40;  // After a failure.
+};
+
+struct SeedResult {
+  std::uint64_t seed = 0;
+  std::uint64_t trace_hash = 0;
+  Duration simulated{};
+  std::size_t acknowledged_records = 0;
+  int fired_faults = 0;
+  std::string plan;
+
+  std::string invariant;  // The one that broke. Empty if the seed passed.
+  std::string detail;
+  std::vector<std::string> events;
+
+  [[nodiscard]] bool ok() const { return invariant.empty(); }
+};
+
+// Draws a cluster, a workload and faults from the seed, and runs them on the calling thread with every check on.
+[[nodiscard]] SeedResult run_seed(std::uint64_t seed, const SeedOptions& options = {});
+
+}  // namespace understudy::simulation

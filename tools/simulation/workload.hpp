@@ -1,0 +1,24 @@
+// Clients that use the cluster over Kafka's protocol, and write down what they see. Each workload is one task that
+// runs until the stage is stopping. An error that a correct cluster never gives them is thrown as ClientError.
+#pragma once
+
+#include "tools/simulation/stage.hpp"
+
+namespace understudy::simulation {
+
+struct WorkloadPartition {
+  client::TopicPartition name;
+  PartitionId id;
+};
+using WorkloadPartitions = std::vector<WorkloadPartition>;
+
+Task<WorkloadPartitions> create_planned_topics(Stage& stage);
+
+// Starts every workload of the plan.
+void start_workloads(Stage& stage, const WorkloadPartitions& partitions, TaskGroup& tasks);
+
+// For a healthy cluster whose workloads have stopped: each partition must take a write, and its whole log must agree
+// with the history.
+Task<> write_and_read_back(Stage& stage, const WorkloadPartitions& partitions);
+
+}  // namespace understudy::simulation
