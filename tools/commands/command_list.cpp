@@ -1,11 +1,14 @@
+#include "tools/commands/client_commands.hpp"
 #include "tools/commands/cluster_commands.hpp"
+#include "tools/commands/simulate.hpp"
 
 namespace understudy {
 
 std::vector<CommandEntry> command_list() {
   return {
       // In the order of the help.
-      up_command(), down_command(), status_command(), wait_command(), fault_command(), heal_command(),
+      up_command(),   down_command(),   status_command(),  wait_command(),    fault_command(),
+      heal_command(), topics_command(), produce_command(), consume_command(), simulate_command(),
   };
 }
 

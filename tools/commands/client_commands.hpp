@@ -1,0 +1,41 @@
+// The commands that speak Kafka's protocol, to understudy or to any other Kafka.
+#pragma once
+
+#include <algorithm>
+
+#include "tools/client/client.hpp"
+#include "tools/commands/command.hpp"
+
+namespace understudy {
+
+class ClientCommand : public ScriptCommand {
+ public:
+  void describe(Options& options) override {
+    options.value("--bootstrap-server", "HOST:PORT,...", bootstrap_servers_,
+                  "The brokers to connect to, instead of those that the control API names");
+  }
+
+ protected:
+  Task<client::ClientOptions> client_options(CommandContext& context, Duration timeout) {
+    client::ClientOptions options;
+    options.bootstrap = co_await find_brokers(context, bootstrap_servers_);
+    options.request_timeout = std::clamp<Duration>(timeout, 1s, options.request_timeout);
+    co_return options;
+  }
+
+  // Throws client::ClientError unless the topic has the partition.
+  static void check_partition(const std::string& name, const client::TopicMetadata& topic, std::int32_t index) {
+    if (index < std::ssize(topic.leaders)) return;
+    throw client::ClientError(
+        fmt::format("topic {} has no partition {}; its last is {}", quote(name), index, topic.leaders.size() - 1));
+  }
+
+ private:
+  std::string bootstrap_servers_;
+};
+
+[[nodiscard]] CommandEntry topics_command();
+[[nodiscard]] CommandEntry produce_command();
+[[nodiscard]] CommandEntry consume_command();
+
+}  // namespace understudy
