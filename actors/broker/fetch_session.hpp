@@ -19,7 +19,7 @@ struct FetchedPartition {
   Offset offset = 0;
   std::int32_t max_bytes = 0;
   // What the consumer was last told. An incremental response leaves out a partition with no news.
-  std::optional<std::pair<Offset, Offset>> reported_offsets;
+  std::optional<std::tuple<Offset, Offset, Offset>> reported_offsets;
 };
 
 // The partitions of a fetch, in the order in which they are read.

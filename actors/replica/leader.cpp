@@ -61,7 +61,14 @@ void Leader::append(AppendRecords& request, const Sender& producer) {
     batch.header.base_offset = earlier->base_offset;
     return wait(request.acks, {producer, batch.header, earlier->max_timestamp, deadline});
   }
+  const bool transactional = batch.header.is_transactional();
+  if (transactional) {
+    if (auto failure = verifications_.check(batch, request.guard, log_.producers(), epoch())) {
+      return refuse(std::move(failure), log_.start());
+    }
+  }
   if (auto failure = log_.producers().check(batch.header)) return refuse(std::move(failure), log_.start());
+  if (transactional) verifications_.forget(batch.header.producer_id);
 
   stamp_batch(batch, log_.end(), epoch());
   const auto log_append_time = batch.header.has_log_append_time() ? batch.header.max_timestamp : no_timestamp;
@@ -70,6 +77,12 @@ void Leader::append(AppendRecords& request, const Sender& producer) {
   std::vector<Batch> batches;
   batches.push_back(std::move(batch));
   log_.append(std::move(batches));
+}
+
+VerificationBegun Leader::begin_verification(const BeginVerification& request) {
+  auto begun = verifications_.begin(request, log_.producers());
+  begun.guard = {epoch(), log_.end(), request.bumps_epoch};
+  return begun;
 }
 
 void Leader::wait(Acks acks, const WaitingProducer& waiting) {

@@ -6,6 +6,7 @@
 #include "actors/replica/isr_tracker.hpp"
 #include "actors/replica/messages.hpp"
 #include "actors/replica/replica_log.hpp"
+#include "actors/replica/verifications.hpp"
 #include "protocol/messages/replication.hpp"
 
 namespace understudy {
@@ -25,6 +26,7 @@ class Leader : public std::enable_shared_from_this<Leader> {
   void resign(const KnownLeader& successor);
 
   void append(AppendRecords& request, const Sender& producer);
+  [[nodiscard]] VerificationBegun begin_verification(const BeginVerification& request);
   void fetch(const FollowerFetch& fetch, const Sender& follower);
   void resolve(const IsrOutcome& outcome, Tag tag);
   void peer_reset(NodeId peer);
@@ -65,6 +67,7 @@ class Leader : public std::enable_shared_from_this<Leader> {
   ReplicaLog& log_;
   const Settings& settings_;
   IsrTracker isr_;
+  Verifications verifications_;
   Tag proposal_tag_ = 0;
   std::vector<HeldFetch> held_fetches_;
   // Each is ordered by offset.

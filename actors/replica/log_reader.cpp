@@ -24,8 +24,10 @@ RecordsRead LogReader::inspect(const ReadRecords& request) {
   if (const auto error = check(request.current_epoch, request.leader_only); error != ErrorCode::none) {
     return refuse(error);
   }
-  RecordsRead result{
-      .log_start = log_.start(), .high_watermark = log_.high_watermark(), .leader = standing_.known_leader};
+  RecordsRead result{.log_start = log_.start(),
+                     .high_watermark = log_.high_watermark(),
+                     .leader = standing_.known_leader,
+                     .last_stable_offset = log_.last_stable_offset()};
   if (request.offset < log_.start()) return refuse(ErrorCode::offset_out_of_range);
   if (request.last_fetched_epoch != no_leader_epoch) {
     const auto shared = log_.epochs().end_of(request.last_fetched_epoch, log_.end());
@@ -45,15 +47,27 @@ void LogReader::read(const ReadRecords& request, const Sender& consumer) {
   }
   consumed_until_ = std::max(consumed_until_, context_.now() + request.watch_for + consumer_pause_max);
   if (request.watch != 0) watch(request, consumer);
-  log_.read(request.offset, log_.high_watermark(), *request.max_bytes,
-            [this, consumer, result = std::move(result)](LogRead* read) mutable {
+  const auto limit = request.read_committed ? result.last_stable_offset : result.high_watermark;
+  log_.read(request.offset, limit, *request.max_bytes,
+            [this, consumer, result = std::move(result), offset = request.offset,
+             committed = request.read_committed](LogRead* read) mutable {
               if (read != nullptr) {
                 result.batches = std::move(read->batches);
+                if (committed) list_aborted(offset, result);
               } else {
                 result = {.error = ErrorCode::kafka_storage_error};
               }
               context_.reply(consumer, std::move(result));
             });
+}
+
+void LogReader::list_aborted(Offset offset, RecordsRead& result) {
+  if (offset < log_.start()) {
+    // The log's start passed the read while it was under way, and took aborted transactions with it.
+    result = {.error = ErrorCode::offset_out_of_range};
+  } else if (!result.batches.empty()) {
+    result.aborted = log_.producers().transactions().aborted_between(offset, result.batches.back().header.end_offset());
+  }
 }
 
 void LogReader::watch(const ReadRecords& request, const Sender& consumer) {
@@ -88,7 +102,8 @@ void LogReader::find_offset(const FindOffset& request, const Sender& consumer) {
   }
   if (request.target == Target::earliest) return found(log_.start(), log_.epochs().epoch_at(log_.start()));
 
-  const auto limit = request.uncommitted ? log_.end() : log_.high_watermark();
+  const auto committed = request.read_committed ? log_.last_stable_offset() : log_.high_watermark();
+  const auto limit = request.uncommitted ? log_.end() : committed;
   const bool unsure = !request.uncommitted && standing_.leader && !standing_.leader->knows_high_watermark();
   if (request.target == Target::latest) {
     return unsure ? refuse(ErrorCode::offset_not_available) : found(limit, standing_.known_leader.epoch);

@@ -35,6 +35,7 @@ class LogReader {
 
   [[nodiscard]] ErrorCode check(LeaderEpoch current_epoch, bool leader_only) const;
   [[nodiscard]] RecordsRead inspect(const ReadRecords& request);
+  void list_aborted(Offset offset, RecordsRead& result);
   void watch(const ReadRecords& request, const Sender& consumer);
 
   Context& context_;

@@ -50,6 +50,7 @@ struct AppendRecords {
   ValidatedBatch records;
   Acks acks = Acks::all;
   Duration timeout{};
+  TransactionGuard guard;  // For a transactional batch or a marker.
 };
 
 struct RecordsAppended {
@@ -59,6 +60,28 @@ struct RecordsAppended {
   Timestamp log_append_time = no_timestamp;
   Offset log_start = -1;
   KnownLeader leader;
+};
+
+// Comes before a transactional write is checked with its coordinator (KIP-890). Answered with VerificationBegun.
+struct BeginVerification {
+  ProducerId producer_id = no_producer;
+  ProducerEpoch producer_epoch = -1;
+  std::int32_t base_sequence = -1;
+  bool bumps_epoch = false;
+};
+
+struct VerificationBegun {
+  Failure failure;
+  KnownLeader leader;
+  bool is_open = false;  // The transaction has written here before, so the coordinator need not be asked.
+  TransactionGuard guard;
+};
+
+// Answered with ProducersDescribed, by a follower too.
+struct DescribeProducers {};
+
+struct ProducersDescribed {
+  std::map<ProducerId, ProducerState> producers;
 };
 
 struct ReadRecords {
@@ -71,6 +94,7 @@ struct ReadRecords {
   // If set, one LogAdvanced comes with this tag when there is more to read, within `watch_for`.
   Tag watch = 0;
   Duration watch_for{};
+  bool read_committed = false;
 };
 
 struct RecordsRead {
@@ -80,6 +104,8 @@ struct RecordsRead {
   std::optional<EpochEnd> divergence;
   KnownLeader leader;
   std::vector<Batch> batches;
+  Offset last_stable_offset = -1;
+  std::vector<AbortedTransaction> aborted;  // For read_committed: those that overlap `batches`.
 };
 
 // The high watermark or the replica's role has changed.
@@ -92,6 +118,7 @@ struct FindOffset {
   LeaderEpoch current_epoch = no_leader_epoch;
   bool leader_only = true;
   bool uncommitted = false;  // For tools that ask as a replica: looks past the high watermark.
+  bool read_committed = false;
 };
 
 struct OffsetFound {

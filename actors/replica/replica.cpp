@@ -53,7 +53,8 @@ class Replica final : public Machine {
         message.visit<LogAppended, LogRead, LogRewritten>([&](auto& body) { log_.on(body, sender); }) ||
         message.visit<FollowerFetch, FollowerFetchReply, AppendRecords, FeedFollowers, ReadRecords, Timer, FindOffset,
                       FindEpochEnd, LeaderReady, IsrOutcome, ReplicaRole, ReconfigureReplica, PeerReset,
-                      DescribeReplica, RetireReplica>([&](auto& body) { on(body, sender); });
+                      DescribeReplica, RetireReplica, BeginVerification, DescribeProducers>(
+            [&](auto& body) { on(body, sender); });
     if (!known) unexpected_message(context_, message);
     if (retired_) return;
     advance();
@@ -144,6 +145,15 @@ class Replica final : public Machine {
     if (standing_.leader) return standing_.leader->append(request, sender);
     context_.reply(sender,
                    RecordsAppended{.failure = {ErrorCode::not_leader_or_follower}, .leader = standing_.known_leader});
+  }
+
+  void on(BeginVerification& request, const Sender& sender) {
+    if (standing_.leader) return context_.reply(sender, standing_.leader->begin_verification(request));
+    context_.reply(sender, VerificationBegun{{ErrorCode::not_leader_or_follower}, standing_.known_leader});
+  }
+
+  void on(DescribeProducers& /*request*/, const Sender& sender) {
+    context_.reply(sender, ProducersDescribed{.producers = log_.producers().all()});
   }
 
   void on(FollowerFetch& fetch, const Sender& sender) {

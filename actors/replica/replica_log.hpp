@@ -24,6 +24,9 @@ class ReplicaLog {
   // A replica counts toward the high watermark only up to here.
   [[nodiscard]] Offset stored_end() const { return stored_end_; }
   [[nodiscard]] Offset high_watermark() const { return high_watermark_; }
+  [[nodiscard]] Offset last_stable_offset() const {
+    return std::max(start(), summary_.producers.transactions().last_stable_offset(high_watermark_));
+  }
   [[nodiscard]] EpochCache& epochs() { return summary_.epochs; }
   [[nodiscard]] ProducerStates& producers() { return summary_.producers; }
 
@@ -31,7 +34,10 @@ class ReplicaLog {
   [[nodiscard]] const TopicSettings& settings() const { return *settings_; }
 
   void append(std::vector<Batch> batches);
-  void raise_high_watermark(Offset offset) { high_watermark_ = offset; }
+  void raise_high_watermark(Offset offset) {
+    high_watermark_ = offset;
+    producers().transactions().settle(offset);
+  }
   void store_high_watermark();
 
   // Until the store answers these two, `is_being_cut` holds and the log must be left alone.

@@ -18,6 +18,7 @@ void LogSummary::advance_start(Offset offset) {
   } else if (offset > start) {
     start = offset;
     epochs.truncate_start(offset);
+    producers.transactions().truncate_start(offset);
   }
 }
 

@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include "protocol/records/record.hpp"
+
 namespace understudy {
 namespace {
 
@@ -9,6 +11,11 @@ namespace {
 constexpr std::size_t recent_batches_max = 5;
 
 }  // namespace
+
+const ProducerState* ProducerStates::find(ProducerId id) const {
+  const auto found = producers_.find(id);
+  return found != producers_.end() ? &found->second : nullptr;
+}
 
 std::optional<RecentBatch> ProducerStates::find_duplicate(const BatchHeader& batch) const {
   const auto found = producers_.find(batch.producer_id);
@@ -28,7 +35,12 @@ Failure ProducerStates::check(const BatchHeader& batch, std::string_view partiti
             fmt::format("Epoch of producer {} at offset {} in {} is {}, which is smaller than the last seen epoch {}",
                         batch.producer_id, log_end, partition, batch.producer_epoch, producer.epoch)};
   }
-  if (batch.is_control()) return {};
+  if (producer.transaction_start && !batch.is_transactional()) {
+    return {ErrorCode::invalid_txn_state,
+            fmt::format("Expected transactional write from producer {} at offset {} in partition {}", batch.producer_id,
+                        log_end, partition)};
+  }
+  if (batch.base_sequence < 0) return {};
   if (batch.producer_epoch > producer.epoch) {
     if (batch.base_sequence == 0 || producer.epoch < 0) return {};
     // The missing space is Kafka's.
@@ -38,7 +50,7 @@ Failure ProducerStates::check(const BatchHeader& batch, std::string_view partiti
                     "epoch), {} (seq. number), {} (current producer epoch)",
                     batch.producer_id, log_end, partition, batch.producer_epoch, batch.base_sequence, producer.epoch)};
   }
-  const auto last_sequence = producer.recent.empty() ? -1 : producer.recent.back().last_sequence;
+  const auto last_sequence = producer.last_sequence();
   if (producer.epoch < 0 || batch.base_sequence == (last_sequence == INT32_MAX ? 0 : last_sequence + 1)) return {};
   return {ErrorCode::out_of_order_sequence_number,
           fmt::format("Out of order sequence number for producer {} at offset {} in partition {}: {} (incoming seq. "
@@ -46,15 +58,41 @@ Failure ProducerStates::check(const BatchHeader& batch, std::string_view partiti
                       batch.producer_id, log_end, partition, batch.base_sequence, last_sequence)};
 }
 
+Failure ProducerStates::check_transactional(const Batch& batch, const TransactionGuard& guard) const {
+  const auto& header = batch.header;
+  const auto* producer = find(header.producer_id);
+  if (producer == nullptr || header.producer_epoch < producer->epoch) return {};  // `check` refuses an old epoch.
+  const bool open = producer->is_in_transaction(header.producer_epoch);
+  if (const auto marker = read_marker(batch)) {
+    // Such a marker has a later epoch than its transaction, so this one is a late copy and the next one is open.
+    if (guard.bumps_epoch && open && header.producer_epoch != INT16_MAX) return {ErrorCode::invalid_producer_epoch};
+    if (marker->coordinator_epoch < producer->coordinator_epoch) return {ErrorCode::transaction_coordinator_fenced};
+  } else if (!open && guard.log_end >= 0 && producer->end_offset > guard.log_end) {
+    return {ErrorCode::invalid_txn_state, "Record was not part of an ongoing transaction"};
+  }
+  return {};
+}
+
 void ProducerStates::append(const Batch& batch) {
   const auto& header = batch.header;
   if (header.producer_id <= no_producer) return;
+  const auto marker = header.is_control() ? read_marker(batch) : std::nullopt;
+  if (header.is_control() && !marker) return;  // Compaction has emptied it.
   auto& producer = producers_[header.producer_id];
   if (producer.epoch != header.producer_epoch) producer.recent.clear();
   producer.epoch = header.producer_epoch;
   producer.last_timestamp = header.max_timestamp;
   producer.end_offset = header.end_offset();
-  if (header.is_control()) return;
+  if (marker) {
+    producer.coordinator_epoch = marker->coordinator_epoch;
+    if (producer.transaction_start)
+      transactions_.end(*producer.transaction_start, header.base_offset, marker->committed);
+    producer.transaction_start.reset();
+  } else if (header.is_transactional() && !producer.transaction_start) {
+    producer.transaction_start = header.base_offset;
+    transactions_.begin(header.producer_id, header.base_offset);
+  }
+  if (header.base_sequence < 0) return;
   if (producer.recent.size() == recent_batches_max) producer.recent.erase(producer.recent.begin());
   producer.recent.push_back({.base_sequence = header.base_sequence,
                              .last_sequence = header.last_sequence(),
@@ -64,11 +102,21 @@ void ProducerStates::append(const Batch& batch) {
 }
 
 void ProducerStates::expire(Timestamp cutoff) {
-  std::erase_if(producers_, [cutoff](const auto& entry) { return entry.second.last_timestamp < cutoff; });
+  std::erase_if(producers_, [cutoff](const auto& entry) {
+    return entry.second.last_timestamp < cutoff && !entry.second.transaction_start;
+  });
 }
 
 void ProducerStates::forget_from(Offset offset) {
-  std::erase_if(producers_, [offset](const auto& entry) { return entry.second.end_offset > offset; });
+  transactions_.truncate_end(offset);
+  std::erase_if(producers_, [offset](const auto& entry) {
+    return entry.second.end_offset > offset && entry.second.transaction_start.value_or(offset) >= offset;
+  });
+  // Those that are left have a transaction that is still open.
+  for (auto& [id, producer] : producers_) {
+    std::erase_if(producer.recent, [offset](const RecentBatch& batch) { return batch.end_offset > offset; });
+    producer.end_offset = std::min(producer.end_offset, offset);
+  }
 }
 
 }  // namespace understudy

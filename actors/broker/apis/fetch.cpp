@@ -19,7 +19,6 @@ constexpr std::int16_t first_version_served_by_followers = 11;
 constexpr std::int16_t first_version_with_topic_ids = 13;
 constexpr std::int32_t new_session_epoch = 0;
 constexpr std::int32_t no_session_epoch = -1;
-constexpr std::int8_t read_committed = 1;
 
 std::size_t size_from_wire(std::int32_t size) { return static_cast<std::size_t>(std::max(size, 0)); }
 
@@ -28,7 +27,7 @@ class Fetch {
   Fetch(Call& call, const FetchRequest& request)
       : call_(call),
         by_id_(call.version() >= first_version_with_topic_ids),
-        lists_aborted_(request.isolation_level == read_committed),
+        read_committed_(request.isolation_level == read_committed),
         room_(size_from_wire(std::min(request.max_bytes, call.settings().fetch_max_bytes))),
         min_bytes_(std::min(size_from_wire(request.min_bytes), room_)),
         wait_(Milliseconds(std::max(request.max_wait_ms, 0))),
@@ -65,6 +64,7 @@ class Fetch {
     Offset next_offset = 0;
     RecordsRead state;
     BytesList records;
+    std::vector<FetchResponse::AbortedTransaction> aborted;
     std::size_t bytes = 0;
     bool started = false;
     bool full = false;
@@ -138,7 +138,8 @@ class Fetch {
   void ask(Reading& reading) {
     ReadRecords request{.offset = reading.next_offset,
                         .current_epoch = reading.wanted->current_epoch,
-                        .leader_only = call_.version() < first_version_served_by_followers};
+                        .leader_only = call_.version() < first_version_served_by_followers,
+                        .read_committed = read_committed_};
     if (limit(reading) > 0 || !has_records_) request.max_bytes = limit(reading);
     if (reading.records.empty()) {
       request.last_fetched_epoch = reading.wanted->last_fetched_epoch;
@@ -179,6 +180,7 @@ class Fetch {
       return;
     }
     reading.state = std::move(read);
+    const auto unlisted_from = reading.records.empty() ? 0 : reading.next_offset;
     for (const auto& batch : batches) {
       const auto size = batch.bytes.size();
       if (size > limit(reading) && has_records_) break;
@@ -189,8 +191,15 @@ class Fetch {
       available_ += size;
       room_ -= std::min(room_, size);
     }
+    for (const auto& aborted : reading.state.aborted) {
+      if (reading.records.empty() || aborted.first_offset < unlisted_from ||
+          aborted.first_offset >= reading.next_offset)
+        continue;
+      reading.aborted.push_back({aborted.producer_id, aborted.first_offset});
+    }
+    const auto readable_end = read_committed_ ? reading.state.last_stable_offset : reading.state.high_watermark;
     // Kafka would fill what is left with part of a batch, and count that toward `min_bytes`.
-    if (!batches.empty() && reading.next_offset < reading.state.high_watermark) {
+    if (!batches.empty() && reading.next_offset < readable_end) {
       reading.full = true;
       available_ += limit(reading);
     }
@@ -203,7 +212,9 @@ class Fetch {
       auto& wanted = *reading.wanted;
       const auto& state = reading.state;
       const bool failed = state.error != ErrorCode::none;
-      const auto offsets = failed ? std::nullopt : std::optional(std::pair(state.log_start, state.high_watermark));
+      const auto offsets =
+          failed ? std::nullopt
+                 : std::optional(std::tuple(state.log_start, state.high_watermark, state.last_stable_offset));
       const bool moved = std::exchange(wanted.reported_offsets, offsets) != offsets;
       if (incremental_ && !moved && !failed && !state.divergence && reading.records.empty()) continue;
       if (incremental_ && !reading.records.empty()) partitions_->move_to_back(reading.wanted);
@@ -216,11 +227,11 @@ class Fetch {
           .index = wanted.index,
           .error_code = state.error,
           .high_watermark = state.high_watermark,
-          .last_stable_offset = state.high_watermark,
+          .last_stable_offset = state.last_stable_offset,
           .log_start_offset = state.log_start,
           .records = std::move(reading.records),
       });
-      if (lists_aborted_ && !failed) result.aborted_transactions.emplace();
+      if (read_committed_ && !failed) result.aborted_transactions = std::move(reading.aborted);
       if (state.divergence) result.diverging_epoch = {state.divergence->epoch, state.divergence->end};
       if (call_.version() >= 16 &&
           (state.error == ErrorCode::not_leader_or_follower || state.error == ErrorCode::fenced_leader_epoch)) {
@@ -232,7 +243,7 @@ class Fetch {
 
   Call& call_;
   bool by_id_;
-  bool lists_aborted_;
+  bool read_committed_;
   std::size_t room_;
   std::size_t min_bytes_;
   Duration wait_;

@@ -74,7 +74,8 @@ void serve_list_offsets(Call& call, ListOffsetsRequest request) {
                                            .timestamp = partition.timestamp,
                                            .current_epoch = partition.current_leader_epoch,
                                            .leader_only = request.replica_id != debugging_replica,
-                                           .uncommitted = request.replica_id != no_node},
+                                           .uncommitted = request.replica_id != no_node,
+                                           .read_committed = request.isolation_level == read_committed},
                                 [&call, &result, target, id = found.replica.partition()](OffsetFound* answer) {
                                   if (answer != nullptr && !target) answer->match.reset();
                                   record(call, result,

@@ -9,6 +9,9 @@
 
 namespace understudy {
 
+// As an isolation level on the wire.
+inline constexpr std::int8_t read_committed = 1;
+
 // Where a request for one partition goes on this broker, or why it goes nowhere.
 struct Route {
   ErrorCode error = ErrorCode::none;
