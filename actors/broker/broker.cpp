@@ -85,6 +85,7 @@ class Broker final : public Machine {
     for (const auto& id : reconfigured) {
       if (const auto* topic = view->topic(id)) replicas_.reconfigure(*topic);
     }
+    coordinators_.view_changed(*before);
     has_metadata_ = has_metadata_ || full;
     if (full) channel_.reconnect(view->controller, epoch_);
   }
@@ -145,7 +146,8 @@ class Broker final : public Machine {
   Context& context_;
   BrokerOptions options_;
   std::shared_ptr<BrokerState> state_ = std::make_shared<BrokerState>(options_.settings);
-  HostedReplicas replicas_{context_, options_.settings};
+  HostedCoordinators coordinators_{context_, state_};
+  HostedReplicas replicas_{context_, options_.settings, coordinators_};
   ControllerChannel channel_{context_, controller_retry_timer};
   BrokerEpoch epoch_ = no_broker_epoch;
   ControllerEpoch controller_epoch_{};

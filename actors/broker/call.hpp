@@ -44,7 +44,11 @@ class Call {
   // A tag whose replies go to `then`. It is given nothing if the actor does not exist.
   template <class Reply, class Then>
   [[nodiscard]] Tag expect(Then then) {
-    callbacks_.emplace_back([then = std::move(then)](Message& reply) mutable { then(reply.get_if<Reply>()); });
+    return expect_any([then = std::move(then)](Message& reply) mutable { then(reply.get_if<Reply>()); });
+  }
+
+  [[nodiscard]] Tag expect_any(std::function<void(Message&)> then) {
+    callbacks_.push_back(std::move(then));
     return Tag{serial_} << 32 | callbacks_.size();
   }
 

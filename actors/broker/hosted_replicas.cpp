@@ -33,9 +33,9 @@ void HostedReplicas::apply(LeaderAndIsr& command, BrokerEpoch broker_epoch) {
   }
   const auto share = node_window_bytes / std::max<std::size_t>(running_.size(), 1);
   const auto window = static_cast<std::uint32_t>(std::clamp(share, window_bytes_min, window_bytes_max));
-  for (auto& state : command.partitions) {
-    const auto replica = address(state.id);
-    context_.send(replica, ReplicaRole{std::move(state), broker_epoch, window});
+  for (const auto& state : command.partitions) {
+    context_.send(address(state.id), ReplicaRole{state, broker_epoch, window});
+    coordinators_.follow(topics.at(state.id.topic).topic, state);
   }
 }
 
@@ -61,6 +61,7 @@ void HostedReplicas::peer_reset(NodeId peer) {
 void HostedReplicas::remove(std::vector<PartitionId> partitions, std::function<void()> done) {
   std::vector<Address> replicas;
   for (const auto& partition : partitions) {
+    coordinators_.resign(partition);
     unopened_.erase(partition);
     if (running_.erase(partition) > 0) replicas.push_back(address(partition));
   }

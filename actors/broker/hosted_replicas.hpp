@@ -6,6 +6,7 @@
 
 #include "actors/broker/cluster_view.hpp"
 #include "actors/broker/store.hpp"
+#include "actors/coordinator/hosted_coordinators.hpp"
 #include "actors/replica/messages.hpp"
 #include "protocol/messages/operation.hpp"
 
@@ -14,7 +15,8 @@ namespace understudy {
 // Starts, steers and ends a broker's replica actors.
 class HostedReplicas {
  public:
-  HostedReplicas(Context& context, SharedSettings settings) : context_(context), settings_(std::move(settings)) {}
+  HostedReplicas(Context& context, SharedSettings settings, HostedCoordinators& coordinators)
+      : context_(context), settings_(std::move(settings)), coordinators_(coordinators) {}
 
   // Logs found on disk. Each gets its actor when the controller names it.
   void recovered(std::vector<RecoveredLog> logs);
@@ -50,6 +52,7 @@ class HostedReplicas {
 
   Context& context_;
   SharedSettings settings_;
+  HostedCoordinators& coordinators_;
   std::set<PartitionId> running_;
   std::map<PartitionId, RecoveredLog> unopened_;
   std::map<Tag, Gathering> gatherings_;

@@ -46,6 +46,9 @@ void Leader::append(AppendRecords& request, const Sender& producer) {
                                              .record_failures = std::move(records.record_failures),
                                              .log_start = log_start});
   };
+  if (request.fence && (request.fence->leader_since < first_epoch_ || request.fence->log_end != log_.end())) {
+    return refuse({ErrorCode::not_leader_or_follower}, log_.start());
+  }
   if (request.acks == Acks::all && isr_.is_below(log_.settings().min_insync_replicas)) {
     records.record_failures.clear();
     return refuse({ErrorCode::not_enough_replicas}, log_.start());

@@ -67,6 +67,7 @@ class Leader : public std::enable_shared_from_this<Leader> {
   ReplicaLog& log_;
   const Settings& settings_;
   IsrTracker isr_;
+  LeaderEpoch first_epoch_ = epoch();
   Verifications verifications_;
   Tag proposal_tag_ = 0;
   std::vector<HeldFetch> held_fetches_;

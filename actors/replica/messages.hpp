@@ -45,12 +45,19 @@ struct KnownLeader {
 
 enum class Acks : std::int8_t { all = -1, none = 0, leader = 1 };
 
+// A coordinator's batch builds on all that came before it, so it may go only where the coordinator expects.
+struct AppendFence {
+  LeaderEpoch leader_since = no_leader_epoch;  // The replica must have led without a break since this epoch.
+  Offset log_end = 0;
+};
+
 // Answered with RecordsAppended, unless `timeout` passes first.
 struct AppendRecords {
   ValidatedBatch records;
   Acks acks = Acks::all;
   Duration timeout{};
-  TransactionGuard guard;  // For a transactional batch or a marker.
+  std::optional<AppendFence> fence;  // Only from the partition's own coordinator.
+  TransactionGuard guard;            // For a transactional batch or a marker.
 };
 
 struct RecordsAppended {

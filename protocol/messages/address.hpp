@@ -23,6 +23,8 @@ enum class Role : std::uint8_t {
   store,
   connection,
   replica,
+  group_coordinator,  // Each is addressed by its partition, like the replica whose loop it shares.
+  transaction_coordinator,
 };
 
 // Where an actor lives. A message for a past incarnation is dropped.

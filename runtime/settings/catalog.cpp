@@ -40,6 +40,7 @@ std::string check_replica_list(std::string_view name, const Value& list) {
 constexpr ValueRule gzip_level{.type = ValueType::int32, .check = check_gzip_level};
 constexpr ValueRule replica_list{.type = ValueType::list, .check = check_replica_list};
 constexpr ValueRule policy_list{.type = ValueType::list, .choices = "compact delete"};
+constexpr ValueRule assignor_list{.type = ValueType::list, .choices = "uniform range"};
 constexpr const char* unlimited = "9223372036854775807";
 constexpr std::int64_t minute_ms = 60'000;
 constexpr std::int64_t hour_ms = 60 * minute_ms;
@@ -52,11 +53,22 @@ void assign(std::int64_t& field, const Value& value) { field = value.number; }
 void assign(Milliseconds& field, const Value& value) {
   field = Milliseconds(value.number < 0 ? time_ms_max : std::min(value.number, time_ms_max));
 }
+void assign(std::vector<std::string>& field, const Value& value) {
+  for (const auto item : split(value.text, ',')) field.emplace_back(trim(item));
+}
 
 template <auto Field, class Owner>
 void to(Owner& owner, const Value& value) {
   assign(owner.*Field, value);
 }
+
+template <auto Part, auto Field>
+void to_part(Settings& broker, const Value& value) {
+  assign((broker.*Part).*Field, value);
+}
+
+template <auto Field>
+constexpr auto to_groups = to_part<&Settings::groups, Field>;
 
 template <auto Field>
 void to_batch(TopicSettings& topic, const Value& value) {
@@ -91,6 +103,8 @@ std::int64_t half_the_cores(std::int32_t /*broker_count*/) {
 using S = Settings;
 using T = TopicSettings;
 using B = BatchRules;
+using G = GroupSettings;
+using I = InternalTopicSettings;
 
 // clang-format off
 constexpr auto broker_rows = std::to_array<BrokerSetting>({
@@ -99,14 +113,36 @@ constexpr auto broker_rows = std::to_array<BrokerSetting>({
     {"default.replication.factor", int32(1, INT16_MAX), {.compute = up_to_three}, to<&S::default_replication_factor>},
     {"delete.topic.enable", boolean, {"true"}, to<&S::delete_topic_enable>},
     {"fetch.max.bytes", int32(1024), {"57671680"}, to<&S::fetch_max_bytes>},
+    {"group.consumer.assignment.interval.ms", int32(0), {"1000", "0"}, to_groups<&G::consumer_assignment_interval>},
+    {"group.consumer.assignors", assignor_list, {"uniform,range"}, to_groups<&G::consumer_assignors>},
+    {"group.consumer.heartbeat.interval.ms", int32(1), {"5000", "500"}, to_groups<&G::consumer_heartbeat_interval>},
+    {"group.consumer.max.size", int32(1), {"2147483647"}, to_groups<&G::consumer_max_size>},
+    {"group.consumer.session.timeout.ms", int32(1), {"45000"}, to_groups<&G::consumer_session_timeout>},
+    {"group.initial.rebalance.delay.ms", int32(0), {"3000", "0"}, to_groups<&G::initial_rebalance_delay>},
+    {"group.max.session.timeout.ms", int32(0), {"1800000"}, to_groups<&G::max_session_timeout>},
+    {"group.max.size", int32(1), {"2147483647"}, to_groups<&G::max_size>},
+    {"group.min.session.timeout.ms", int32(0), {"6000"}, to_groups<&G::min_session_timeout>},
     {"log.sync", one_of("always lazy"), {"lazy", "always"}, apply_sync},
     {"max.incremental.fetch.session.cache.slots", int32(0), {"1000"}, to<&S::max_incremental_fetch_session_cache_slots>},
     {"num.network.threads", int32(1, 256), {.compute = half_the_cores}, to<&S::network_threads>},
     {"num.partitions", int32(1), {"1"}, to<&S::num_partitions>},
+    {"offset.metadata.max.bytes", int32(0), {"4096"}, to_groups<&G::offset_metadata_max_bytes>},
+    {"offsets.commit.timeout.ms", int32(1), {"5000"}, to<&S::offsets_commit_timeout>},
+    {"offsets.retention.check.interval.ms", int64(1), {"600000"}, to_groups<&G::offsets_retention_check_interval>},
+    {"offsets.retention.minutes", int32(1), {"10080"}, to_groups<&G::offsets_retention_minutes>},
+    {"offsets.topic.num.partitions", int32(1), {"50"}, to_part<&S::offsets_topic, &I::partitions>},
+    {"offsets.topic.replication.factor", int32(1, INT16_MAX), {"3"}, to_part<&S::offsets_topic, &I::replication_factor>},
+    {"offsets.topic.segment.bytes", int32(1048576), {"104857600"}, to_part<&S::offsets_topic, &I::segment_bytes>},
     {"producer.id.expiration.ms", int32(1), {"86400000"}, to<&S::producer_id_expiration>},
     {"replica.fetch.max.bytes", int32(0), {"1048576"}, to<&S::replica_fetch_max_bytes>},
     {"replica.lag.time.max.ms", int64(10), {"30000", "2000"}, to<&S::replica_lag_time_max>},
     {"socket.request.max.bytes", int32(1), {"104857600"}, to<&S::socket_request_max_bytes>},
+    {"transaction.state.log.min.isr", int32(1), {"2"}, to<&S::transaction_state_log_min_isr>},
+    {"transaction.state.log.num.partitions", int32(1), {"50"}, to_part<&S::transaction_topic, &I::partitions>},
+    {"transaction.state.log.replication.factor", int32(1, INT16_MAX), {"3"},
+     to_part<&S::transaction_topic, &I::replication_factor>},
+    {"transaction.state.log.segment.bytes", int32(1048576), {"104857600"},
+     to_part<&S::transaction_topic, &I::segment_bytes>},
     {"zookeeper.session.timeout.ms", int32(10), {"18000", "1000"}, to<&S::zookeeper_session_timeout>},
 });
 

@@ -25,6 +25,30 @@ struct TopicSettings {
   std::int64_t segment_ms = 0;
 };
 
+struct InternalTopicSettings {
+  std::int32_t partitions = 0;
+  std::int32_t replication_factor = 0;
+  std::int32_t segment_bytes = 0;
+};
+
+struct GroupSettings {
+  Milliseconds min_session_timeout{};
+  Milliseconds max_session_timeout{};
+  Milliseconds initial_rebalance_delay{};
+  std::int32_t max_size = 0;
+
+  // For the consumer protocol (KIP-848).
+  Milliseconds consumer_session_timeout{};
+  Milliseconds consumer_heartbeat_interval{};
+  Milliseconds consumer_assignment_interval{};
+  std::int32_t consumer_max_size = 0;
+  std::vector<std::string> consumer_assignors;  // The first is the default.
+
+  std::int32_t offset_metadata_max_bytes = 0;
+  std::int32_t offsets_retention_minutes = 0;
+  Milliseconds offsets_retention_check_interval{};
+};
+
 struct Settings {
   Profile profile = Profile::fast;
   Properties given;  // What the user set, by Kafka's names.
@@ -48,6 +72,12 @@ struct Settings {
   std::int32_t max_incremental_fetch_session_cache_slots = 0;
   Milliseconds connections_max_idle{};
   Milliseconds producer_id_expiration{};
+
+  InternalTopicSettings offsets_topic;
+  InternalTopicSettings transaction_topic;
+  std::int32_t transaction_state_log_min_isr = 0;
+  Milliseconds offsets_commit_timeout{};  // How long either kind of coordinator waits for a write.
+  GroupSettings groups;
 
   TopicSettings topic_defaults;
 };

@@ -18,17 +18,12 @@ constexpr Api api_versions_api = api_of<ApiVersionsRequest, serve_api_versions>(
 
 // By key.
 constexpr const Api* served_apis[] = {
-    &produce_api,
-    &fetch_api,
-    &list_offsets_api,
-    &metadata_api,
-    &api_versions_api,
-    &create_topics_api,
-    &delete_topics_api,
-    &init_producer_id_api,
-    &offset_for_leader_epoch_api,
-    &describe_configs_api,
-    &describe_cluster_api,
+    &produce_api,          &fetch_api,
+    &list_offsets_api,     &metadata_api,
+    &find_coordinator_api, &api_versions_api,
+    &create_topics_api,    &delete_topics_api,
+    &init_producer_id_api, &offset_for_leader_epoch_api,
+    &describe_configs_api, &describe_cluster_api,
 };
 
 ApiVersionsResponse::ApiVersion advertise(const kafka::ApiInfo& api) {

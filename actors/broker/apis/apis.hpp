@@ -29,5 +29,6 @@ extern const Api create_topics_api;
 extern const Api delete_topics_api;
 extern const Api describe_configs_api;
 extern const Api init_producer_id_api;
+extern const Api find_coordinator_api;
 
 }  // namespace understudy

@@ -6,6 +6,7 @@
 
 #include "actors/broker/apis/apis.hpp"
 #include "actors/broker/apis/forwarding.hpp"
+#include "actors/coordinator/internal_topics.hpp"
 #include "protocol/kafka/cluster.hpp"
 #include "protocol/kafka/topics.hpp"
 #include "protocol/topic_name.hpp"
@@ -29,7 +30,8 @@ NodeId controller_for_clients(Call& call, const ClusterView& view) {
 }
 
 MetadataResponse::Topic describe(const ClusterView& view, const TopicView& topic, std::int16_t version) {
-  MetadataResponse::Topic result{.name = topic.info.name, .topic_id = topic.info.id};
+  MetadataResponse::Topic result{
+      .name = topic.info.name, .topic_id = topic.info.id, .is_internal = is_internal_topic(topic.info.name)};
   const auto is_down = [&view](NodeId broker) { return view.broker(broker) == nullptr; };
   result.partitions.reserve(topic.partitions.size());
   for (const auto& state : topic.partitions) {
@@ -72,7 +74,7 @@ class Metadata {
         error = ErrorCode::invalid_topic_exception;
       } else if (request_.allow_auto_topic_creation && call_.settings().auto_create_topics) {
         error = ErrorCode::leader_not_available;
-        creation.topics.push_back({name});
+        creation.topics.push_back(first_use_topic(name, call_.settings()));
       }
     }
     if (creation.topics.empty()) return respond();
@@ -117,7 +119,7 @@ class Metadata {
       for (const auto& topic : view->topics()) add(topic.get(), {});
     }
     for (const auto& id : ids_) add(view->topic(id), {ErrorCode::unknown_topic_id, std::nullopt, id});
-    for (const auto& [name, error] : names_) add(view->topic(name), {error, name});
+    for (const auto& [name, error] : names_) add(view->topic(name), {error, name, {}, is_internal_topic(name)});
     if (request_.include_cluster_authorized_operations) response.cluster_authorized_operations = cluster_operations;
     call_.respond(response);
   }

@@ -5,6 +5,7 @@
 
 #include "actors/broker/apis/apis.hpp"
 #include "actors/broker/apis/routing.hpp"
+#include "actors/coordinator/internal_topics.hpp"
 
 namespace understudy {
 namespace {
@@ -75,7 +76,10 @@ class Produce {
         const auto found =
             route(call_, *view, topic.name, by_id ? std::optional(topic.topic_id) : std::nullopt, partition.index);
         auto& result = results.emplace_back(ProduceResponse::Partition{partition.index, found.error});
-        if (found.error != ErrorCode::none) continue;
+        if (found.topic != nullptr && is_internal_topic(found.topic->info.name)) {
+          result.error_code = ErrorCode::invalid_topic_exception;
+        }
+        if (result.error_code != ErrorCode::none) continue;
         shares.push_back({&result, found.replica, found.topic->settings->batch_rules, std::move(partition.records)});
       }
     }

@@ -1,0 +1,31 @@
+// What every coordinator (Role::group_coordinator, Role::transaction_coordinator) hears and says.
+#pragma once
+
+#include <set>
+
+#include "protocol/error_code.hpp"
+#include "protocol/ids.hpp"
+
+namespace understudy {
+
+// From the broker.
+
+// This broker still leads the partition, in a later epoch.
+struct CoordinatorEpochRaised {
+  LeaderEpoch epoch = no_leader_epoch;
+};
+
+// This broker no longer leads the partition.
+struct ResignCoordinator {};
+
+// To group coordinators, once the broker's view shows a topic made, grown or deleted.
+struct TopicsChanged {
+  std::set<TopicId> deleted;
+};
+
+// May answer any request in place of its own reply. The request may still have taken effect.
+struct CoordinatorRefusal {
+  ErrorCode error = ErrorCode::not_coordinator;
+};
+
+}  // namespace understudy
