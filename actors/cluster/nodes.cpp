@@ -125,11 +125,15 @@ ClusterStatus Nodes::status() const {
 void Nodes::start(const std::vector<NodeId>& nodes) {
   auto brokers = nodes;
   std::erase(brokers, zookeeper_node);
+  std::vector<NodeId> running;
+  for (const auto& broker : spec_.brokers) {
+    if (std::ranges::count(nodes, broker.id) == 0 && lives_.at(broker.id).status.runs()) running.push_back(broker.id);
+  }
   for (const auto node : nodes) {
     auto& life = lives_.at(node);
     life.status = {.id = node};
     if (node == zookeeper_node) {
-      life.incarnation = runtime_.start_node(node, Role::zookeeper, zookeeper_node_actor(spec_.settings));
+      life.incarnation = runtime_.start_node(node, Role::zookeeper, zookeeper_node_actor(spec_.settings, running));
       continue;
     }
     const auto& broker = *std::ranges::find(spec_.brokers, node, &BrokerSpec::id);

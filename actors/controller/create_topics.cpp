@@ -1,0 +1,211 @@
+// CreateTopics (key 19), with the checks of Kafka 4 in their order, and its messages.
+// As there, a broker that is down can be given replicas, and the name of a deleted topic is free at once.
+#include <fmt/core.h>
+
+#include "actors/controller/commands.hpp"
+#include "actors/controller/forwarded.hpp"
+#include "actors/controller/placement.hpp"
+#include "protocol/topic_name.hpp"
+#include "runtime/text.hpp"
+
+namespace understudy {
+namespace {
+
+using NewTopic = kafka::CreateTopicsRequest::Topic;
+using Result = kafka::CreateTopicsResponse::Topic;
+
+constexpr std::int64_t partitions_per_request_max = 10'000;
+constexpr int use_default = -1;
+constexpr std::int16_t first_version_with_configs = 5;
+
+std::int64_t partition_count(const Settings& settings, const NewTopic& topic) {
+  if (!topic.assignments.empty()) return std::ssize(topic.assignments);
+  return topic.num_partitions == use_default ? settings.num_partitions : std::max(topic.num_partitions, 0);
+}
+
+Failure check_name(const ClusterImage& image, const std::string& name) {
+  if (name == "__cluster_metadata") {
+    return {ErrorCode::invalid_request, "Creation of internal topic __cluster_metadata is prohibited."};
+  }
+  if (auto failure = check_topic_name(name)) return failure;
+  const auto* other = image.find_colliding_topic(name);
+  if (other == nullptr) return {};
+  if (other->info.name == name) {
+    return {ErrorCode::topic_already_exists, fmt::format("Topic '{}' already exists.", name)};
+  }
+  return {ErrorCode::invalid_topic_exception,
+          fmt::format("Topic '{}' collides with existing topic: {}", name, other->info.name)};
+}
+
+Failure read_overrides(const NewTopic& topic, Properties& overrides) {
+  std::vector<std::string_view> nulls;
+  for (const auto& config : topic.configs) {
+    if (config.value) {
+      overrides[config.name] = *config.value;
+    } else {
+      nulls.push_back(config.name);
+    }
+  }
+  if (nulls.empty()) return check_topic_overrides(overrides);
+  return {ErrorCode::invalid_config, "Null value not supported for topic configs: " + join(nulls, ",")};
+}
+
+Failure bad_assignment(std::string message) { return {ErrorCode::invalid_replica_assignment, std::move(message)}; }
+
+Failure check_replicas(const ClusterImage& image, std::vector<NodeId> replicas, std::size_t replication_factor) {
+  if (replicas.empty()) return bad_assignment("The manual partition assignment includes an empty replica list.");
+  std::ranges::sort(replicas);
+  for (auto previous = no_node; const auto broker : replicas) {
+    if (!image.known_brokers().contains(broker)) {
+      return bad_assignment(
+          fmt::format("The manual partition assignment includes broker {}, but no such broker is registered.", broker));
+    }
+    if (std::exchange(previous, broker) == broker) {
+      return bad_assignment(
+          fmt::format("The manual partition assignment includes the broker {} more than once.", broker));
+    }
+  }
+  if (replicas.size() == replication_factor) return {};
+  return bad_assignment(
+      fmt::format("The manual partition assignment includes a partition with {} replica(s), but this is not "
+                  "consistent with previous partitions, which have {} replica(s).",
+                  replicas.size(), replication_factor));
+}
+
+Failure read_assignment(const ClusterImage& image, const NewTopic& topic, Assignment& assignment) {
+  if (topic.replication_factor != use_default) {
+    return {ErrorCode::invalid_request,
+            "A manual partition assignment was specified, but replication factor was not set to -1."};
+  }
+  if (topic.num_partitions != use_default) {
+    return {ErrorCode::invalid_request,
+            "A manual partition assignment was specified, but numPartitions was not set to -1."};
+  }
+  std::map<std::int32_t, std::vector<NodeId>> by_index;
+  for (const auto& [index, replicas] : topic.assignments) {
+    if (!by_index.emplace(index, replicas).second) {
+      return bad_assignment(fmt::format("Found multiple manual partition assignments for partition {}", index));
+    }
+    if (auto failure = check_replicas(image, replicas, topic.assignments.front().broker_ids.size())) return failure;
+    if (std::ranges::none_of(replicas, [&image](NodeId broker) { return image.live_brokers().contains(broker); })) {
+      return bad_assignment(
+          fmt::format("All brokers specified in the manual partition assignment for partition {} are fenced or in "
+                      "controlled shutdown.",
+                      index));
+    }
+  }
+  for (auto& [index, replicas] : by_index) {
+    if (index != std::ssize(assignment)) {
+      return bad_assignment("partitions should be a consecutive 0-based integer sequence");
+    }
+    assignment.push_back(std::move(replicas));
+  }
+  return {};
+}
+
+Failure place(Draft& draft, const NewTopic& topic, Assignment& assignment) {
+  if (topic.replication_factor < use_default || topic.replication_factor == 0) {
+    return {ErrorCode::invalid_replication_factor,
+            "Replication factor must be larger than 0, or -1 to use the default value."};
+  }
+  if (topic.num_partitions < use_default || topic.num_partitions == 0) {
+    return {ErrorCode::invalid_partitions, "Number of partitions was set to an invalid non-positive value."};
+  }
+  const auto& image = draft.image();
+  const auto factor = static_cast<std::size_t>(
+      topic.replication_factor == use_default ? draft.settings().default_replication_factor : topic.replication_factor);
+  const auto unable = [factor](const std::string& reason) {
+    return Failure{ErrorCode::invalid_replication_factor,
+                   fmt::format("Unable to replicate the partition {} time(s): {}", factor, reason)};
+  };
+  const auto live = live_broker_infos(image);
+  if (live.empty()) return unable("All brokers are currently fenced or in controlled shutdown.");
+  if (factor > image.known_brokers().size()) {
+    return unable(
+        fmt::format("The target replication factor of {} cannot be reached because only {} broker(s) are registered "
+                    "or some brokers have all their log directories cordoned.",
+                    factor, image.known_brokers().size()));
+  }
+  assignment = place_replicas(live, {.partitions = static_cast<std::size_t>(partition_count(draft.settings(), topic)),
+                                     .replication_factor = std::min(factor, live.size()),
+                                     .start = draft.random().below(live.size()),
+                                     .shift = draft.random().below(live.size())});
+
+  // Brokers that are down take turns at the places that the live ones cannot fill.
+  std::vector<NodeId> down;
+  for (const auto& [broker, handled] : image.known_brokers()) {
+    if (!image.live_brokers().contains(broker)) down.push_back(broker);
+  }
+  for (std::size_t turn = 0; auto& replicas : assignment) {
+    while (replicas.size() < factor) replicas.push_back(down[turn++ % down.size()]);
+  }
+  return {};
+}
+
+Failure plan(Draft& draft, const NewTopic& topic, TopicRecord& record) {
+  if (auto failure = check_name(draft.image(), topic.name)) return failure;
+  if (auto failure = read_overrides(topic, record.topic.overrides)) return failure;
+  return topic.assignments.empty() ? place(draft, topic, record.assignment)
+                                   : read_assignment(draft.image(), topic, record.assignment);
+}
+
+Result failed(const std::string& name, Failure failure) {
+  Result result{.name = name, .error_code = failure.code, .error_message = std::move(failure.message)};
+  result.configs.emplace();
+  return result;
+}
+
+Result succeeded(const Settings& settings, const TopicRecord& record, std::int16_t version) {
+  Result result{.name = record.topic.name,
+                .topic_id = record.topic.id,
+                .num_partitions = static_cast<std::int32_t>(record.assignment.size()),
+                .replication_factor = static_cast<std::int16_t>(record.assignment.front().size())};
+  if (version < first_version_with_configs) return result;
+  auto& configs = result.configs.emplace();
+  for (auto& setting : describe_topic(settings, record.topic.overrides)) {
+    configs.push_back({std::move(setting.name), std::move(setting.value), setting.read_only, raw(setting.source)});
+  }
+  std::ranges::sort(configs, {}, &kafka::CreateTopicsResponse::Config::name);
+  return result;
+}
+
+void create(Draft& draft, TopicRecord record) {
+  const auto id = record.topic.id;
+  // Logs are named by topic id, and a broker that missed its StopReplica deletes them at its next full LeaderAndIsr.
+  if (const auto* hidden = draft.image().find_topic(record.topic.name)) draft.add(RemoveTopicRecord{hidden->info.id});
+  draft.add(std::move(record));
+  for (const auto& partition : draft.image().topics().at(id).partitions) {
+    if (auto first = settle_partition(partition, {}, false, draft.policy())) draft.add(std::move(*first));
+  }
+}
+
+}  // namespace
+
+kafka::CreateTopicsResponse decide_create_topics(Draft& draft, const kafka::CreateTopicsRequest& request,
+                                                 std::int16_t version) {
+  std::map<std::string_view, int> mentions;
+  std::int64_t partitions = 0;
+  for (const auto& topic : request.topics) {
+    ++mentions[topic.name];
+    partitions += partition_count(draft.settings(), topic);
+  }
+  kafka::CreateTopicsResponse response;
+  for (const auto& topic : request.topics) {
+    const auto count = std::exchange(mentions[topic.name], 0);
+    if (count == 0) continue;
+    TopicRecord record{.topic = {draft.random().uuid(), topic.name}};
+    Failure failure;
+    if (partitions > partitions_per_request_max) {
+      failure = {ErrorCode::policy_violation, "Excessively large number of partitions per request."};
+    } else if (count > 1) {
+      failure = {ErrorCode::invalid_request, "Duplicate topic name."};
+    } else {
+      failure = plan(draft, topic, record);
+    }
+    response.topics.push_back(failure ? failed(topic.name, failure) : succeeded(draft.settings(), record, version));
+    if (!failure && !request.validate_only) create(draft, std::move(record));
+  }
+  return response;
+}
+
+}  // namespace understudy

@@ -1,0 +1,139 @@
+#include "actors/controller/image.hpp"
+
+namespace understudy {
+namespace {
+
+std::string collision_name(std::string name) {
+  std::ranges::replace(name, '.', '_');
+  return name;
+}
+
+std::size_t position_of(const PartitionState& state, NodeId broker) {
+  return static_cast<std::size_t>(std::ranges::find(state.replicas, broker) - state.replicas.begin());
+}
+
+void follow_deletion(ReplicaPhase& phase, bool live) {
+  const auto target = live ? ReplicaPhase::deletion_started : ReplicaPhase::deletion_ineligible;
+  if (phase == target || phase == ReplicaPhase::deletion_successful) return;
+  if (phase != ReplicaPhase::deletion_started) move_to(phase, ReplicaPhase::offline);
+  move_to(phase, target);
+}
+
+}  // namespace
+
+ReplicaPhase PartitionImage::replica_phase(NodeId broker) const {
+  const auto position = position_of(state, broker);
+  return position < replica_phases.size() ? replica_phases[position] : ReplicaPhase::non_existent;
+}
+
+void ClusterImage::apply(const MetadataRecord& record) {
+  std::visit([this](const auto& held) { replay(held); }, record);
+}
+
+const TopicImage* ClusterImage::find_topic(const TopicId& id) const {
+  const auto found = topics_.find(id);
+  return found == topics_.end() ? nullptr : &found->second;
+}
+
+const TopicImage* ClusterImage::find_topic(const std::string& name) const {
+  const auto found = by_name_.find(name);
+  return found == by_name_.end() ? nullptr : find_topic(found->second);
+}
+
+const TopicImage* ClusterImage::find_colliding_topic(const std::string& name) const {
+  const auto found = by_collision_name_.find(collision_name(name));
+  return found == by_collision_name_.end() ? nullptr : find_topic(found->second);
+}
+
+const PartitionImage* ClusterImage::find_partition(const PartitionId& id) const {
+  const auto* topic = find_topic(id.topic);
+  const auto index = static_cast<std::size_t>(id.index);
+  return topic == nullptr || index >= topic->partitions.size() ? nullptr : &topic->partitions[index];
+}
+
+BrokerEpoch ClusterImage::live_epoch(NodeId broker) const {
+  const auto found = live_brokers_.find(broker);
+  return found == live_brokers_.end() ? no_broker_epoch : found->second.info.epoch;
+}
+
+void ClusterImage::replay(const LiveBrokersRecord& record) {
+  live_brokers_.clear();
+  for (const auto& broker : record.brokers) live_brokers_[broker.info.id] = broker;
+  for (auto& [id, topic] : topics_) follow_brokers(topic);
+}
+
+void ClusterImage::replay(const RegistrationsHandledRecord& record) {
+  for (const auto& handled : record.registrations) known_brokers_[handled.broker] = handled;
+}
+
+void ClusterImage::replay(const TopicRecord& record) {
+  const auto& info = record.topic;
+  INVARIANT(!topics_.contains(info.id) && !by_name_.contains(info.name));
+  by_name_[info.name] = info.id;
+  by_collision_name_[collision_name(info.name)] = info.id;
+  auto& topic = topics_[info.id] = {info};
+  topic.partitions.reserve(record.assignment.size());
+  for (const auto& replicas : record.assignment) {
+    const PartitionId id{info.id, static_cast<std::int32_t>(topic.partitions.size())};
+    auto& partition = topic.partitions.emplace_back(PartitionImage{.state = {.id = id, .replicas = replicas}});
+    move_to(partition.phase, PartitionPhase::created);
+    partition.replica_phases.resize(replicas.size());
+    for (auto& phase : partition.replica_phases) move_to(phase, ReplicaPhase::created);
+  }
+  follow_brokers(topic);
+}
+
+void ClusterImage::replay(const PartitionRecord& record) {
+  const auto& state = record.state;
+  auto& partition = topics_.at(state.id.topic).partitions.at(static_cast<std::size_t>(state.id.index));
+  INVARIANT(state.replicas == partition.state.replicas && state.leader_epoch >= partition.state.leader_epoch);
+  move_to(partition.phase, state.leader == no_node ? PartitionPhase::offline : PartitionPhase::online);
+  partition.state = state;
+}
+
+void ClusterImage::replay(const DeleteTopicRecord& record) {
+  auto& topic = topics_.at(record.topic);
+  topic.hidden = true;
+  by_collision_name_.erase(collision_name(topic.info.name));
+  for (auto& partition : topic.partitions) {
+    move_to(partition.phase, PartitionPhase::offline);
+    move_to(partition.phase, PartitionPhase::non_existent);
+    topic.replicas_to_delete += partition.replica_phases.size();
+  }
+  follow_brokers(topic);
+}
+
+void ClusterImage::replay(const ReplicasDeletedRecord& record) {
+  for (const auto& id : record.partitions) {
+    auto& topic = topics_.at(id.topic);
+    auto& partition = topic.partitions.at(static_cast<std::size_t>(id.index));
+    move_to(partition.replica_phases.at(position_of(partition.state, record.broker)),
+            ReplicaPhase::deletion_successful);
+    --topic.replicas_to_delete;
+  }
+}
+
+void ClusterImage::replay(const RemoveTopicRecord& record) {
+  const auto& topic = topics_.at(record.topic);
+  INVARIANT(topic.hidden);
+  by_name_.erase(topic.info.name);
+  topics_.erase(record.topic);
+}
+
+void ClusterImage::replay(const ProducerIdsRecord& record) { next_producer_id_ = record.last + 1; }
+
+void ClusterImage::follow_brokers(TopicImage& topic) const {
+  for (auto& partition : topic.partitions) {
+    for (std::size_t position = 0; position < partition.replica_phases.size(); ++position) {
+      auto& phase = partition.replica_phases[position];
+      const bool live = live_brokers_.contains(partition.state.replicas[position]);
+      if (topic.hidden) {
+        follow_deletion(phase, live);
+      } else {
+        move_to(phase, live ? ReplicaPhase::online : ReplicaPhase::offline);
+      }
+    }
+  }
+}
+
+}  // namespace understudy

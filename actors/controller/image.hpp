@@ -1,0 +1,73 @@
+// The controller's picture of the cluster. Only `apply` changes it, in live decisions and in a reload alike.
+#pragma once
+
+#include <algorithm>
+#include <map>
+#include <string>
+#include <vector>
+
+#include "actors/controller/phases.hpp"
+#include "protocol/metadata_records.hpp"
+
+namespace understudy {
+
+[[nodiscard]] inline bool has_broker(const std::vector<NodeId>& brokers, NodeId broker) {
+  return std::ranges::find(brokers, broker) != brokers.end();
+}
+
+struct PartitionImage {
+  PartitionState state;
+  PartitionPhase phase = PartitionPhase::non_existent;
+  std::vector<ReplicaPhase> replica_phases;  // In the order of `state.replicas`.
+
+  [[nodiscard]] ReplicaPhase replica_phase(NodeId broker) const;
+  [[nodiscard]] bool is_online(NodeId broker) const { return replica_phase(broker) == ReplicaPhase::online; }
+};
+
+struct TopicImage {
+  TopicInfo info;
+  std::vector<PartitionImage> partitions;
+  bool hidden = false;  // It is being deleted.
+  std::size_t replicas_to_delete = 0;
+};
+
+class ClusterImage {
+ public:
+  void apply(const MetadataRecord& record);
+
+  // Hidden ones included.
+  [[nodiscard]] const std::map<TopicId, TopicImage>& topics() const { return topics_; }
+  [[nodiscard]] const TopicImage* find_topic(const TopicId& id) const;
+  [[nodiscard]] const TopicImage* find_topic(const std::string& name) const;
+  [[nodiscard]] const PartitionImage* find_partition(const PartitionId& id) const;
+  // The visible topic with this name, if '.' and '_' count as one letter, as they do in Kafka's metrics.
+  [[nodiscard]] const TopicImage* find_colliding_topic(const std::string& name) const;
+
+  [[nodiscard]] const std::map<NodeId, BrokerRegistration>& live_brokers() const { return live_brokers_; }
+  // no_broker_epoch if the broker is down.
+  [[nodiscard]] BrokerEpoch live_epoch(NodeId broker) const;
+  // The last handled registration of every broker that has ever joined.
+  [[nodiscard]] const std::map<NodeId, HandledRegistration>& known_brokers() const { return known_brokers_; }
+
+  [[nodiscard]] ProducerId next_producer_id() const { return next_producer_id_; }
+
+ private:
+  void replay(const LiveBrokersRecord& record);
+  void replay(const RegistrationsHandledRecord& record);
+  void replay(const TopicRecord& record);
+  void replay(const PartitionRecord& record);
+  void replay(const DeleteTopicRecord& record);
+  void replay(const ReplicasDeletedRecord& record);
+  void replay(const RemoveTopicRecord& record);
+  void replay(const ProducerIdsRecord& record);
+  void follow_brokers(TopicImage& topic) const;
+
+  std::map<TopicId, TopicImage> topics_;
+  std::map<std::string, TopicId> by_name_;
+  std::map<std::string, TopicId> by_collision_name_;
+  std::map<NodeId, BrokerRegistration> live_brokers_;
+  std::map<NodeId, HandledRegistration> known_brokers_;
+  ProducerId next_producer_id_ = 0;
+};
+
+}  // namespace understudy

@@ -1,0 +1,130 @@
+// The actor at Role::registrar. It owns its node's ZooKeeper session, and keeps the broker registered in it.
+#include "actors/controller/candidate.hpp"
+#include "actors/controller/membership.hpp"
+#include "actors/controller/shared_session.hpp"
+#include "actors/controller/znodes.hpp"
+#include "actors/zookeeper/ops.hpp"
+#include "protocol/malformed.hpp"
+#include "runtime/machine.hpp"
+#include "runtime/text.hpp"
+
+namespace understudy {
+namespace {
+
+constexpr std::uint32_t heartbeat_timer = 1;
+
+// Every step can be repeated, and a new connection starts them again. So a lost answer needs no handling of its own.
+class Registrar final : public Machine, private ZkClient::Listener {
+ public:
+  Registrar(Context& context, const SharedSettings& settings, Registration registration)
+      : context_(context),
+        registration_(std::move(registration)),
+        client_(context, *this, settings->zookeeper_session_timeout, heartbeat_timer) {}
+
+  void receive(Message& message, const Sender& sender) override {
+    if (client_.receive(message)) return;
+    if (auto* request = message.get_if<ZkRequest>()) {
+      const auto answer = [this, sender](ZkOutcome outcome) {
+        context_.reply(sender, SessionAnswer{std::move(outcome)});
+      };
+      ready_ ? client_.call(std::move(*request), answer) : answer(std::nullopt);
+    } else if (message.get_if<DamageHandled>() != nullptr) {
+      registration_.damaged.clear();
+    } else {
+      unexpected_message(context_, message);
+    }
+  }
+
+ private:
+  void connected(ZkSessionId session) override {
+    ready_ = false;
+    if (const auto last = std::exchange(session_, session); last != session && last != no_zk_session) {
+      context_.log(LogLevel::info, "The ZooKeeper session has expired; registering again");
+      context_.send(context_.local(Role::controller), SessionEnded{});
+    }
+    check_cluster_id();
+  }
+
+  void watch_fired(ZkEvent event) override {
+    if (event.path != own_path()) return context_.send(context_.local(Role::controller), std::move(event));
+    register_broker();
+  }
+
+  // A broker with logs must not join a cluster that does not know them: its first command would be to delete them.
+  void check_cluster_id() {
+    ZkRequest request;
+    if (registration_.cluster_id.empty()) {
+      for (const auto* path : znodes::skeleton) request.ops.push_back(zk::create(path));
+      request.ops.push_back(zk::create(znodes::cluster_id, znodes::format_cluster_id(context_.random().uuid().text())));
+    }
+    request.ops.push_back(zk::get_data(znodes::cluster_id));
+    client_.call(std::move(request), [this](const ZkOutcome& outcome) {
+      if (!outcome) return;
+      if (auto reason = adopt_cluster_id(outcome->back())) {
+        context_.send(context_.local(Role::broker), RegistrationRefused{std::move(*reason)});
+      } else {
+        register_broker();
+      }
+    });
+  }
+
+  // Gives the reason if the broker cannot join.
+  std::optional<std::string> adopt_cluster_id(const ZkResult& stored) {
+    auto& own = registration_.cluster_id;
+    const auto mismatch = [&](const std::string& found) {
+      return fmt::format(
+          "the directory of {} belongs to cluster {}, but ZooKeeper {}. Restore ZooKeeper's directory, or delete the "
+          "broker's to give up its records",
+          node_name(context_.node()), printable(own), found);
+    };
+    if (!stored.ok()) return mismatch("holds no cluster");
+    try {
+      auto id = znodes::parse_cluster_id(stored.data);
+      if (!own.empty() && own != id) return mismatch("holds cluster " + printable(id));
+      own = std::move(id);
+      return std::nullopt;
+    } catch (const Malformed& error) {
+      return fmt::format("ZooKeeper's {} cannot be read: {}", znodes::cluster_id, printable(error.what()));
+    }
+  }
+
+  // The watch tells when another session lets go of the id, or someone deletes the registration.
+  void register_broker() {
+    const BrokerRegistration broker{{context_.node(), no_broker_epoch, registration_.endpoint, registration_.rack},
+                                    context_.self().incarnation,
+                                    registration_.directory_id,
+                                    registration_.damaged};
+    ZkRequest request{{zk::create_ephemeral(own_path(), znodes::format_broker(broker, context_.wall_clock())),
+                       zk::watching(zk::exists(own_path()))}};
+    client_.call(std::move(request), [this](const ZkOutcome& outcome) {
+      if (!outcome) return;
+      const auto& stat = outcome->back().stat;
+      if (stat.ephemeral_owner != session_) {
+        return context_.log(LogLevel::warning, "Waiting for {}, which this broker cannot create", own_path());
+      }
+      if (const BrokerEpoch epoch{stat.czxid}; std::exchange(epoch_, epoch) != epoch) {
+        context_.send(context_.local(Role::broker), Registered{epoch, registration_.cluster_id});
+      }
+      if (!std::exchange(ready_, true)) context_.send(context_.local(Role::controller), SessionReady{session_});
+    });
+  }
+
+  [[nodiscard]] std::string own_path() const { return znodes::child(znodes::broker_ids, context_.node()); }
+
+  Context& context_;
+  Registration registration_;
+  ZkSessionId session_ = no_zk_session;
+  BrokerEpoch epoch_ = no_broker_epoch;
+  bool ready_ = false;  // Registered, as seen on this connection.
+  ZkClient client_;
+};
+
+}  // namespace
+
+void join_cluster(Context& broker, const SharedSettings& settings, Registration registration,
+                  std::vector<NodeId> starting_together) {
+  broker.spawn(broker.local(Role::controller), controller_candidate(settings, std::move(starting_together)));
+  broker.spawn(broker.local(Role::registrar), make_factory<Registrar>(settings, std::move(registration)));
+}
+
+}  // namespace understudy

@@ -1,0 +1,182 @@
+#include "actors/controller/znodes.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <nlohmann/json.hpp>
+
+#include "protocol/malformed.hpp"
+#include "runtime/text.hpp"
+
+namespace understudy::znodes {
+namespace {
+
+using Json = nlohmann::json;
+
+// JSON must be UTF-8, so each byte that is not part of a character becomes U+FFFD.
+std::string json_string(std::string_view text) {
+  return Json(text).dump(-1, ' ', false, Json::error_handler_t::replace);
+}
+
+auto parse_with(std::string_view data, const auto& read) {
+  try {
+    return read(Json::parse(data));
+  } catch (const Json::exception& error) {
+    throw Malformed(error.what());
+  }
+}
+
+template <class T>
+T require(std::optional<T> value, const char* what) {
+  if (!value) throw Malformed(fmt::format("{} is not valid", what));
+  return *value;
+}
+
+std::string text_of(const Json& json) { return json.get<std::string>(); }
+
+Uuid uuid_of(const Json& json) { return require(Uuid::parse(text_of(json)), "an id"); }
+
+std::vector<NodeId> brokers_of(const Json& json) {
+  std::vector<NodeId> brokers;
+  for (const auto& broker : json) brokers.push_back(NodeId{broker.get<std::int32_t>()});
+  return brokers;
+}
+
+}  // namespace
+
+std::string child(std::string_view parent, std::string_view name) { return fmt::format("{}/{}", parent, name); }
+
+std::string child(std::string_view parent, NodeId broker) { return fmt::format("{}/{}", parent, broker); }
+
+std::string partitions_of(std::string_view topic) { return fmt::format("{}/{}/partitions", topics, topic); }
+
+std::string partition_of(std::string_view topic, std::size_t index) {
+  return fmt::format("{}/{}/partitions/{}", topics, topic, index);
+}
+
+std::string state_of(std::string_view topic, std::size_t index) {
+  return fmt::format("{}/{}/partitions/{}/state", topics, topic, index);
+}
+
+std::string format_cluster_id(std::string_view id) {
+  return fmt::format(R"({{"version":"1","id":{}}})", json_string(id));
+}
+
+std::string parse_cluster_id(std::string_view data) {
+  return parse_with(data, [](const Json& json) { return text_of(json.at("id")); });
+}
+
+std::string format_controller(NodeId broker, Timestamp now) {
+  return fmt::format(R"({{"version":2,"brokerid":{},"timestamp":"{}","kraftControllerEpoch":-1}})", broker, now);
+}
+
+std::string format_broker(const BrokerRegistration& broker, Timestamp now) {
+  const auto& info = broker.info;
+  std::vector<std::string> damaged;
+  damaged.reserve(broker.damaged.size());
+  for (const auto& partition : broker.damaged) {
+    damaged.push_back(fmt::format(R"({{"topic_id":"{}","partition":{}}})", partition.topic.text(), partition.index));
+  }
+  return fmt::format(
+      R"({{"version":5,"host":{},"port":{},"endpoints":[{}],"listener_security_protocol_map":{{"PLAINTEXT":)"
+      R"("PLAINTEXT"}},"jmx_port":-1,"timestamp":"{}","features":{{}},{}"incarnation":{},"directory_id":"{}",)"
+      R"("damaged":[{}]}})",
+      json_string(info.endpoint.host), info.endpoint.port, json_string("PLAINTEXT://" + info.endpoint.text()), now,
+      info.rack ? fmt::format(R"("rack":{},)", json_string(*info.rack)) : "", broker.incarnation,
+      broker.directory_id.text(), join(damaged, ","));
+}
+
+BrokerRegistration parse_broker(std::string_view data, NodeId id, BrokerEpoch epoch) {
+  return parse_with(data, [&](const Json& json) {
+    BrokerRegistration broker{.info = {id, epoch, {text_of(json.at("host")), json.at("port").get<std::int32_t>()}},
+                              .incarnation = Incarnation{json.at("incarnation").get<std::uint32_t>()},
+                              .directory_id = uuid_of(json.at("directory_id"))};
+    if (json.contains("rack")) broker.info.rack = text_of(json.at("rack"));
+    for (const auto& partition : json.at("damaged")) {
+      broker.damaged.push_back({uuid_of(partition.at("topic_id")), partition.at("partition").get<std::int32_t>()});
+    }
+    return broker;
+  });
+}
+
+std::string format_handled(const HandledRegistration& handled) {
+  return fmt::format(R"({{"version":1,"broker_epoch":{},"directory_id":"{}"}})", handled.epoch,
+                     handled.directory_id.text());
+}
+
+HandledRegistration parse_handled(std::string_view data, NodeId broker) {
+  return parse_with(data, [broker](const Json& json) {
+    return HandledRegistration{broker, BrokerEpoch{json.at("broker_epoch").get<std::int64_t>()},
+                               uuid_of(json.at("directory_id"))};
+  });
+}
+
+std::string format_topic(const TopicRecord& record) {
+  auto data = fmt::format(R"({{"version":3,"topic_id":"{}","partitions":{{)", record.topic.id.text());
+  for (std::size_t index = 0; index < record.assignment.size(); ++index) {
+    data += fmt::format(R"({}"{}":[{}])", index == 0 ? "" : ",", index, join(record.assignment[index], ","));
+  }
+  return data += R"(},"adding_replicas":{},"removing_replicas":{}})";
+}
+
+TopicRecord parse_topic(std::string_view data, std::string name) {
+  return parse_with(data, [&name](const Json& json) {
+    TopicRecord record{.topic = {uuid_of(json.at("topic_id")), std::move(name)}};
+    const auto& partitions = json.at("partitions");
+    for (std::size_t index = 0; index < partitions.size(); ++index) {
+      record.assignment.push_back(brokers_of(partitions.at(std::to_string(index))));
+    }
+    if (record.assignment.empty() || std::ranges::any_of(record.assignment, &std::vector<NodeId>::empty)) {
+      throw Malformed("a topic needs a partition, and a partition needs a replica");
+    }
+    return record;
+  });
+}
+
+std::string format_config(const Properties& overrides) {
+  std::vector<std::string> pairs;
+  for (const auto& [name, value] : overrides) pairs.push_back(json_string(name) + ':' + json_string(value));
+  return fmt::format(R"({{"version":1,"config":{{{}}}}})", join(pairs, ","));
+}
+
+Properties parse_config(std::string_view data) {
+  return parse_with(data, [](const Json& json) {
+    Properties overrides;
+    for (const auto& [name, value] : json.at("config").get_ref<const Json::object_t&>()) {
+      overrides[name] = text_of(value);
+    }
+    return overrides;
+  });
+}
+
+std::string format_state(const PartitionRecord& record, ControllerEpoch epoch) {
+  const auto& state = record.state;
+  return fmt::format(R"({{"version":1,"leader":{},"leader_epoch":{},"controller_epoch":{},"isr":[{}]{}}})",
+                     state.leader, state.leader_epoch, epoch, join(state.isr, ","),
+                     record.cause == PartitionCause::unclean_election ? R"(,"leader_recovery_state":1)" : "");
+}
+
+PartitionRecord parse_state(std::string_view data, PartitionState known) {
+  return parse_with(data, [&known](const Json& json) {
+    known.leader = NodeId{json.at("leader").get<std::int32_t>()};
+    known.leader_epoch = LeaderEpoch{json.at("leader_epoch").get<std::int32_t>()};
+    known.isr = brokers_of(json.at("isr"));
+    if (known.leader_epoch < LeaderEpoch{0}) throw Malformed("the leader epoch is negative");
+    const bool unclean = json.contains("leader_recovery_state") && json.at("leader_recovery_state").get<int>() == 1;
+    return PartitionRecord{std::move(known), unclean ? PartitionCause::unclean_election : PartitionCause::controller};
+  });
+}
+
+std::string format_producer_ids(const ProducerIdsRecord& record) {
+  return fmt::format(R"({{"version":1,"broker":{},"block_start":"{}","block_end":"{}"}})", record.broker, record.first,
+                     record.last);
+}
+
+ProducerIdsRecord parse_producer_ids(std::string_view data) {
+  return parse_with(data, [](const Json& json) {
+    const auto id = [&json](const char* key) { return require(parse_number<ProducerId>(text_of(json.at(key))), key); };
+    return ProducerIdsRecord{NodeId{json.at("broker").get<std::int32_t>()}, id("block_start"), id("block_end")};
+  });
+}
+
+}  // namespace understudy::znodes

@@ -1,0 +1,83 @@
+// What a controller decides. Applying these in order, and nothing else, builds its picture of the cluster.
+#pragma once
+
+#include <variant>
+#include <vector>
+
+#include "protocol/messages/metadata.hpp"
+
+namespace understudy {
+
+struct BrokerRegistration {
+  BrokerInfo info;
+  Incarnation incarnation{};  // Commands go to this one, so that none reaches a successor that has not registered.
+  Uuid directory_id;
+  std::vector<PartitionId> damaged;
+  UNDERSTUDY_FIELDS(info, incarnation, directory_id, damaged)
+};
+
+// Every broker that is registered now.
+struct LiveBrokersRecord {
+  std::vector<BrokerRegistration> brokers;
+  UNDERSTUDY_FIELDS(brokers)
+};
+
+struct HandledRegistration {
+  NodeId broker = no_node;
+  BrokerEpoch epoch = no_broker_epoch;
+  Uuid directory_id;
+  UNDERSTUDY_FIELDS(broker, epoch, directory_id)
+};
+
+// Follows every partition change that these registrations call for. Until it is stored, a successor makes them again.
+struct RegistrationsHandledRecord {
+  std::vector<HandledRegistration> registrations;
+  UNDERSTUDY_FIELDS(registrations)
+};
+
+using Assignment = std::vector<std::vector<NodeId>>;  // Each partition's replicas, the preferred leader first.
+
+// A new topic, whose partitions have no leader yet.
+struct TopicRecord {
+  TopicInfo topic;
+  Assignment assignment;
+  UNDERSTUDY_FIELDS(topic, assignment)
+};
+
+enum class PartitionCause : std::uint8_t { controller, unclean_election, leader_proposal };
+
+struct PartitionRecord {
+  PartitionState state;
+  PartitionCause cause = PartitionCause::controller;
+  UNDERSTUDY_FIELDS(state, cause)
+};
+
+// Hides a topic, and starts to delete its replicas.
+struct DeleteTopicRecord {
+  TopicId topic;
+  UNDERSTUDY_FIELDS(topic)
+};
+
+struct ReplicasDeletedRecord {
+  NodeId broker = no_node;
+  std::vector<PartitionId> partitions;
+  UNDERSTUDY_FIELDS(broker, partitions)
+};
+
+// Forgets a hidden topic.
+struct RemoveTopicRecord {
+  TopicId topic;
+  UNDERSTUDY_FIELDS(topic)
+};
+
+struct ProducerIdsRecord {
+  NodeId broker = no_node;
+  ProducerId first = 0;
+  ProducerId last = 0;
+  UNDERSTUDY_FIELDS(broker, first, last)
+};
+
+using MetadataRecord = std::variant<LiveBrokersRecord, RegistrationsHandledRecord, TopicRecord, PartitionRecord,
+                                    DeleteTopicRecord, ReplicasDeletedRecord, RemoveTopicRecord, ProducerIdsRecord>;
+
+}  // namespace understudy
