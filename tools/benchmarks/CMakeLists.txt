@@ -1,0 +1,14 @@
+add_library(bench_connection STATIC connection.cpp)
+target_include_directories(bench_connection PUBLIC ${PROJECT_BINARY_DIR}/layers/tools)
+target_link_libraries(bench_connection PUBLIC understudy_protocol)
+
+add_executable(bench_load load.cpp workloads.cpp)
+target_link_libraries(bench_load PRIVATE bench_connection Threads::Threads)
+
+add_executable(bench_mock mock.cpp)
+target_link_libraries(bench_mock PRIVATE rdkafka)
+
+set_target_properties(bench_load bench_mock PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+foreach(target bench_connection bench_load bench_mock)
+  target_compile_options(${target} PRIVATE ${UNDERSTUDY_WARNINGS})
+endforeach()

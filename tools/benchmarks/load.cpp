@@ -1,0 +1,79 @@
+// The client that tools/bench drives every system with: bench_load ACTION [NAME=VALUE]... prints one line of JSON.
+#include <iostream>
+#include <span>
+
+#include "tools/benchmarks/workloads.hpp"
+
+namespace understudy::bench {
+namespace {
+
+class Options {
+ public:
+  explicit Options(std::span<char*> words) {
+    for (const std::string word : words) {
+      const auto equals = word.find('=');
+      if (equals == std::string::npos) throw std::invalid_argument("'" + word + "' is not NAME=VALUE.");
+      unused_[word.substr(0, equals)] = word.substr(equals + 1);
+    }
+  }
+
+  std::string take(const std::string& name) {
+    auto entry = unused_.extract(name);
+    if (entry.empty()) throw std::invalid_argument(name + "= is missing.");
+    return std::move(entry.mapped());
+  }
+  [[nodiscard]] const std::map<std::string, std::string>& unused() const { return unused_; }
+
+ private:
+  std::map<std::string, std::string> unused_;
+};
+
+double seconds(Clock::duration duration) { return std::chrono::duration<double>(duration).count(); }
+
+// Gives the number of records written or read.
+std::int64_t perform(const std::string& action, Options& options) {
+  Target target{.topic = options.take("topic")};
+  if (action == "probe") {
+    // The probe is running before the server is launched, and learns the address once there is one.
+    std::cout << "waiting\n" << std::flush;
+    std::getline(std::cin, target.bootstrap);
+    write_first_record(target);
+    return 1;
+  }
+  target.bootstrap = options.take("bootstrap");
+  if (action == "produce") {
+    return produce(target, {.connections_per_leader = std::stoul(options.take("connections_per_leader")),
+                            .record_bytes = std::stoul(options.take("record_bytes")),
+                            .batch_records = std::stoul(options.take("batch_records")),
+                            .duration_max = std::chrono::milliseconds(std::stol(options.take("duration_max_ms"))),
+                            .records_max = std::stol(options.take("records_max"))});
+  }
+  if (action == "create") {
+    const auto partitions = std::stoi(options.take("partitions"));
+    create_topic(target, partitions, options.unused());
+    return consume(target);
+  }
+  if (action == "delete") {
+    delete_topic(target);
+    return 0;
+  }
+  if (action == "consume") return consume(target);
+  throw std::invalid_argument("The actions are probe, create, delete, produce and consume.");
+}
+
+}  // namespace
+}  // namespace understudy::bench
+
+int main(int count, char** words) try {
+  using namespace understudy::bench;
+  if (count < 2) throw std::invalid_argument("usage: bench_load ACTION topic=NAME [NAME=VALUE]...");
+  Options options({words + 2, words + count});
+  const auto start = Clock::now();
+  const auto records = perform(words[1], options);
+  const auto end = Clock::now();
+  std::cout << std::fixed << R"({"records":)" << records << R"(,"elapsed_s":)" << seconds(end - start)
+            << R"(,"end_monotonic_s":)" << seconds(end.time_since_epoch()) << "}\n";
+} catch (const std::exception& error) {
+  std::cerr << error.what() << '\n';
+  return 1;
+}

@@ -1,0 +1,138 @@
+"""The measures. Each is a function that takes one run on one system and gives a figure for each of its rows.
+
+They run in the order in which they stand here: `idle` needs a cluster that has done nothing yet, and the thousand
+partitions of `synced-writes` would weigh on whatever came after.
+"""
+
+import time
+import uuid
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+
+from tools.benchmarks.systems import System, Topic, launch_and_write
+from tools.scripts.clusters import Cluster
+from tools.scripts.processes import cpu_seconds, resident_bytes
+
+MIB = 1 << 20
+GIB = 1 << 30
+WINDOW_MS = 1500
+BULK_BYTES = 256 * MIB
+# Work that a server puts off until after its answer still counts.
+DRAIN_S = 0.2
+
+
+@dataclass(frozen=True)
+class Row:
+    title: str
+    unit: str
+    higher_is_better: bool = False
+
+
+Function = Callable[[System], Sequence[float]]
+
+
+@dataclass(frozen=True)
+class Measure:
+    function: Function
+    rows: Sequence[Row]
+    warm_up_s: float  # How long a JVM runs it before any figure counts.
+    with_mock: bool
+
+
+MEASURES: dict[str, Measure] = {}
+
+
+def measure(name: str, *rows: Row, warm_up_s: float = 0, with_mock: bool = False) -> Callable[[Function], Function]:
+    def register(function: Function) -> Function:
+        MEASURES[name] = Measure(function, rows, warm_up_s, with_mock)
+        return function
+
+    return register
+
+
+@dataclass
+class Cost:
+    cpu_s: float = 0
+    elapsed_s: float = 0
+
+
+@contextmanager
+def server_cost(cluster: Cluster) -> Iterator[Cost]:
+    cost = Cost()
+    start, cpu_before = time.monotonic(), cpu_seconds(cluster.pids)
+    yield cost
+    time.sleep(DRAIN_S)
+    cost.cpu_s, cost.elapsed_s = cpu_seconds(cluster.pids) - cpu_before, time.monotonic() - start
+
+
+@measure("launch", Row("Launch to first acknowledged record", "ms"), with_mock=True)
+def launch(system: System) -> Sequence[float]:
+    with system.new_ephemeral_cluster() as cluster:
+        return [1000 * launch_and_write(cluster)]
+
+
+@measure("idle", Row("Idle memory", "MiB"), Row("Idle CPU", "% of a core"), warm_up_s=15, with_mock=True)
+def idle(system: System) -> Sequence[float]:
+    with server_cost(system.cluster) as cost:
+        time.sleep(WINDOW_MS / 1000)
+    return [resident_bytes(system.cluster.pids) / MIB, 100 * cost.cpu_s / cost.elapsed_s]
+
+
+def single_records(topic: Topic) -> tuple[float, float]:
+    """Server CPU microseconds for a 100-byte record in a batch of its own, and records a second, from 12 connections."""
+    with server_cost(topic.cluster) as cost:
+        written = topic.produce(connections_per_leader=4, record_bytes=100, batch_records=1, duration_max_ms=WINDOW_MS)
+    topic.read_back()
+    return 1e6 * cost.cpu_s / written.records, written.records / written.elapsed_s
+
+
+@measure(
+    "small",
+    Row("Server CPU for a one-record request, unsynced", "µs"),
+    Row("One-record requests, unsynced", "a second", higher_is_better=True),
+    warm_up_s=30,
+)
+def small(system: System) -> Sequence[float]:
+    return single_records(system.topic(12, synced=False))
+
+
+@measure(
+    "small-synced",
+    Row("Server CPU for a one-record request, synced", "µs"),
+    Row("One-record requests, synced", "a second", higher_is_better=True),
+    warm_up_s=5,
+)
+def small_synced(system: System) -> Sequence[float]:
+    return single_records(system.topic(12, synced=True))
+
+
+def bulk_cpu_per_gib(system: System, *, synced: bool) -> float:
+    topic = Topic(system.cluster, f"bulk-{uuid.uuid4()}", 6, synced=synced)
+    with server_cost(system.cluster) as cost:
+        written = topic.produce(
+            connections_per_leader=2, record_bytes=1024, batch_records=960, records_max=BULK_BYTES // 1024
+        )
+        topic.read_back()
+    topic.act("delete")
+    return cost.cpu_s * GIB / (written.records * 1024)
+
+
+@measure("bulk", Row("Server CPU for a GiB produced and consumed, unsynced", "s"), warm_up_s=8)
+def bulk(system: System) -> Sequence[float]:
+    return [bulk_cpu_per_gib(system, synced=False)]
+
+
+@measure("bulk-synced", Row("Server CPU for a GiB produced and consumed, synced", "s"), warm_up_s=2)
+def bulk_synced(system: System) -> Sequence[float]:
+    return [bulk_cpu_per_gib(system, synced=True)]
+
+
+@measure(
+    "synced-writes",
+    Row("Server CPU for a synced write, over 1,000 partitions", "µs"),
+    Row("Synced writes over 1,000 partitions", "a second", higher_is_better=True),
+    warm_up_s=12,
+)
+def synced_writes(system: System) -> Sequence[float]:
+    return single_records(system.topic(1000, synced=True))

@@ -1,0 +1,134 @@
+"""The systems under measurement, and the one client that drives them all."""
+
+import json
+import subprocess
+import time
+from collections.abc import Callable
+from contextlib import ExitStack
+from dataclasses import dataclass, field
+from enum import Enum, auto
+from functools import cached_property
+from pathlib import Path
+
+from tools.scripts import real_kafka
+from tools.scripts.clusters import Cluster, Understudy
+from tools.scripts.processes import ToolError, run
+
+BUILD = Path(__file__).resolve().parents[2] / "build"
+LOAD = BUILD / "bench_load"
+
+KAFKA_SETTINGS = {
+    # A follower that asks before its new leader is ready would otherwise wait a second, which is not Kafka's speed.
+    "replica.fetch.backoff.ms": 10,
+    # A deleted topic gives back its disk, and its dirty pages, at once.
+    "log.segment.delete.delay.ms": 0,
+}
+# Like Kafka, it then syncs only the topics that have flush.messages=1.
+UNDERSTUDY_SETTINGS = {"log.sync": "lazy"}
+
+
+class Mock(Cluster):
+    def launch(self) -> None:
+        self.bootstrap = self.spawn("mock", [BUILD / "bench_mock"], announces=True)
+
+
+def launch_and_write(cluster: Cluster) -> float:
+    """Launches the cluster, and gives the seconds until it acknowledged a record on a new topic."""
+    command = [str(LOAD), "probe", "topic=first"]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as probe:
+        try:
+            assert probe.stdout is not None
+            probe.stdout.readline()
+            start = time.monotonic()
+            cluster.launch()
+            output, _ = probe.communicate(cluster.bootstrap + "\n")
+        finally:
+            probe.kill()
+    if probe.returncode != 0:
+        raise ToolError(f"No record was acknowledged.\n{cluster.log_tails()}")
+    return float(json.loads(output)["end_monotonic_s"]) - start
+
+
+@dataclass(frozen=True)
+class Outcome:
+    records: int
+    elapsed_s: float
+
+
+class Topic:
+    """A new topic with three replicas, and the count of the records that it must hold."""
+
+    def __init__(self, cluster: Cluster, name: str, partitions: int, *, synced: bool) -> None:
+        self.cluster = cluster
+        self.name = name
+        self.records = self.act("create", partitions=partitions, **({"flush.messages": 1} if synced else {})).records
+
+    def act(self, action: str, **options: int) -> Outcome:
+        words = [f"{name}={value}" for name, value in options.items()]
+        result = json.loads(run([LOAD, action, f"bootstrap={self.cluster.bootstrap}", f"topic={self.name}", *words]))
+        return Outcome(result["records"], result["elapsed_s"])
+
+    def produce(self, **load: int) -> Outcome:
+        """`load` names the fields of Load in workloads.hpp."""
+        outcome = self.act("produce", **{"duration_max_ms": 300_000, "records_max": 1 << 60} | load)
+        self.records += outcome.records
+        return outcome
+
+    def read_back(self) -> None:
+        found = self.act("consume").records
+        if found != self.records:
+            raise ToolError(f"Topic {self.name} acknowledged {self.records} records but holds {found}.")
+
+
+class Kind(Enum):
+    UNDERSTUDY = auto()
+    KAFKA = auto()
+    MOCK = auto()
+
+
+@dataclass(eq=False)
+class System:
+    title: str
+    kind: Kind
+    new_cluster: Callable[[], Cluster]
+    new_ephemeral_cluster: Callable[[], Cluster]
+    cleanup: ExitStack = field(default_factory=ExitStack)
+    topics: dict[tuple[int, bool], Topic] = field(default_factory=dict)
+
+    @cached_property
+    def cluster(self) -> Cluster:
+        """Started on first use and shared by the measures, so that a JVM warms up only once."""
+        cluster = self.cleanup.enter_context(self.new_cluster())
+        launch_and_write(cluster)
+        return cluster
+
+    def topic(self, partitions: int, *, synced: bool) -> Topic:
+        """The shared cluster's topic of this shape."""
+        key = (partitions, synced)
+        if key not in self.topics:
+            self.topics[key] = Topic(self.cluster, f"shared-{len(self.topics)}", partitions, synced=synced)
+        return self.topics[key]
+
+
+def understudy(binary: Path) -> System:
+    return System(
+        "understudy",
+        Kind.UNDERSTUDY,
+        lambda: Understudy(binary, UNDERSTUDY_SETTINGS),
+        lambda: Understudy(binary, ephemeral=True),
+    )
+
+
+def kafka(mode: type[real_kafka.RealKafka], mode_name: str) -> System:
+    def new_cluster() -> Cluster:
+        return mode(KAFKA_SETTINGS)
+
+    return System(f"Kafka {mode.version}, {mode_name}", Kind.KAFKA, new_cluster, new_cluster)
+
+
+SYSTEMS: dict[str, Callable[[Path], System]] = {
+    "understudy": understudy,
+    "kraft": lambda _: kafka(real_kafka.KraftKafka, "KRaft"),
+    "zookeeper": lambda _: kafka(real_kafka.ZooKeeperKafka, "ZooKeeper"),
+    "mock": lambda _: System("librdkafka mock", Kind.MOCK, Mock, Mock),
+}

@@ -1,0 +1,212 @@
+#include "tools/benchmarks/workloads.hpp"
+
+#include <algorithm>
+#include <atomic>
+#include <functional>
+#include <future>
+#include <random>
+#include <thread>
+
+#include "protocol/kafka/cluster.hpp"
+#include "protocol/kafka/fetch.hpp"
+#include "protocol/kafka/produce.hpp"
+#include "protocol/kafka/topics.hpp"
+#include "protocol/records/record.hpp"
+#include "tools/benchmarks/connection.hpp"
+
+namespace understudy::bench {
+namespace {
+
+using namespace std::chrono_literals;
+
+// Versions that Kafka 3.9, Kafka 4 and, for the first two, librdkafka's mock cluster all serve.
+constexpr std::int16_t metadata_version = 2;
+constexpr std::int16_t produce_version = 7;
+constexpr std::int16_t fetch_version = 11;
+constexpr std::int16_t create_topics_version = 4;
+constexpr std::int16_t delete_topics_version = 3;
+
+constexpr std::int32_t request_timeout_ms = 50'000;
+constexpr auto retries_duration_max = 120s;
+constexpr std::int16_t replicas = 3;
+// The Java consumer's defaults.
+constexpr std::int32_t fetch_bytes_max = 50 << 20;
+constexpr std::int32_t partition_fetch_bytes_max = 1 << 20;
+
+void check(ErrorCode code, const std::string& request) {
+  if (code != ErrorCode::none) throw std::runtime_error(request + " failed with " + error_name(code));
+}
+
+// Pausing for a two-hundredth of the time so far keeps a timing within half a percent, yet leaves the cores to a
+// server that is slow to start.
+void retry(const std::function<void()>& attempt) {
+  const auto start = Clock::now();
+  for (;;) {
+    try {
+      attempt();
+      return;
+    } catch (const std::runtime_error&) {
+      const auto elapsed = Clock::now() - start;
+      if (elapsed > retries_duration_max) throw;
+      std::this_thread::sleep_for(elapsed / 200);
+    }
+  }
+}
+
+std::string first_broker(const Target& target) { return split_addresses(target.bootstrap).front(); }
+
+std::string address_of(const kafka::MetadataResponse& metadata, NodeId node) {
+  const auto broker = std::ranges::find(metadata.brokers, node, &kafka::MetadataResponse::Broker::node_id);
+  if (broker == metadata.brokers.end()) throw std::runtime_error("Metadata lacks broker " + std::to_string(raw(node)));
+  return broker->host + ":" + std::to_string(broker->port);
+}
+
+Connection connect_to_controller(const Target& target) {
+  kafka::MetadataRequest request;
+  request.topics.emplace();
+  const auto metadata = Connection(first_broker(target)).call(request, metadata_version);
+  return Connection(address_of(metadata, metadata.controller_id));
+}
+
+// Some partitions that one broker leads.
+struct Share {
+  std::string leader;
+  std::vector<std::int32_t> partitions;
+};
+
+std::vector<Share> share_out(const Target& target, std::size_t shares_per_leader) {
+  kafka::MetadataRequest request;
+  request.topics.emplace().push_back({.name = target.topic});
+  const auto metadata = Connection(first_broker(target)).call(request, metadata_version);
+  const auto& topic = metadata.topics.at(0);
+  check(topic.error_code, "Metadata");
+  std::map<NodeId, std::vector<std::int32_t>> led;
+  for (const auto& partition : topic.partitions) led[partition.leader_id].push_back(partition.index);
+  std::vector<Share> shares;
+  for (const auto& [leader, partitions] : led) {
+    const auto first = shares.size();
+    const auto count = std::min(shares_per_leader, partitions.size());
+    shares.resize(first + count, {.leader = address_of(metadata, leader)});
+    for (std::size_t i = 0; i < partitions.size(); ++i) shares[first + i % count].partitions.push_back(partitions[i]);
+  }
+  return shares;
+}
+
+std::int64_t sum_in_parallel(const std::vector<Share>& shares, const std::function<std::int64_t(const Share&)>& work) {
+  std::vector<std::future<std::int64_t>> results;
+  results.reserve(shares.size());
+  for (const auto& share : shares) results.push_back(std::async(std::launch::async, work, share));
+  std::int64_t sum = 0;
+  for (auto& result : results) sum += result.get();
+  return sum;
+}
+
+// The values are random, so that no file system or disk can compress them.
+Bytes make_batch(std::size_t records, std::size_t record_bytes) {
+  const auto now = std::chrono::system_clock::now().time_since_epoch();
+  std::vector<Record> batch(records, {.timestamp = now / 1ms});
+  std::minstd_rand random(std::random_device{}());
+  for (auto& record : batch) {
+    for (auto& byte : record.value.emplace(Bytes::uninitialised(record_bytes)).writable()) {
+      byte = static_cast<std::uint8_t>(random());
+    }
+  }
+  return build_batch(batch).bytes;
+}
+
+kafka::ProduceRequest produce_request(const Target& target, const Share& share, const Bytes& batch) {
+  kafka::ProduceRequest request{.acks = -1, .timeout_ms = request_timeout_ms, .topics = {{.name = target.topic}}};
+  for (const auto index : share.partitions) request.topics[0].partitions.push_back({.index = index, .records = batch});
+  return request;
+}
+
+void write(Connection& connection, const kafka::ProduceRequest& request) {
+  const auto response = connection.call(request, produce_version);
+  const auto& partitions = response.topics.at(0).partitions;
+  if (partitions.size() != request.topics[0].partitions.size()) throw std::logic_error("Produce left partitions out.");
+  for (const auto& partition : partitions) check(partition.error_code, "Produce");
+}
+
+void write_one_record_each(const Target& target, const Share& share) {
+  Connection connection(share.leader);
+  write(connection, produce_request(target, share, make_batch(1, 100)));
+}
+
+std::int64_t read_to_end(const Target& target, const Share& share) {
+  Connection connection(share.leader);
+  std::map<std::int32_t, Offset> unfinished;
+  for (const auto index : share.partitions) unfinished[index] = 0;
+  std::int64_t records = 0;
+  while (!unfinished.empty()) {
+    kafka::FetchRequest request{.max_bytes = fetch_bytes_max, .topics = {{.name = target.topic}}};
+    for (const auto& [index, offset] : unfinished) {
+      request.topics[0].partitions.push_back(
+          {.index = index, .fetch_offset = offset, .partition_max_bytes = partition_fetch_bytes_max});
+    }
+    const auto response = connection.call(request, fetch_version);
+    check(response.error_code, "Fetch");
+    for (const auto& partition : response.topics.at(0).partitions) {
+      check(partition.error_code, "Fetch");
+      auto& offset = unfinished.at(partition.index);
+      for (const auto& part : partition.records) {
+        for (const auto& batch : split_batches(part)) {
+          if (batch.header.base_offset != offset) throw std::runtime_error("Fetch skipped or repeated offsets.");
+          if (!checksum_holds(batch)) throw std::runtime_error("Fetch gave a damaged batch.");
+          offset = batch.header.end_offset();
+          records += batch.header.record_count;
+        }
+      }
+      if (offset >= partition.high_watermark) unfinished.erase(partition.index);
+    }
+  }
+  return records;
+}
+
+}  // namespace
+
+void write_first_record(const Target& target) {
+  retry([&] {
+    auto share = share_out(target, 1).at(0);
+    share.partitions.resize(1);
+    write_one_record_each(target, share);
+  });
+}
+
+void create_topic(const Target& target, std::int32_t partitions, const std::map<std::string, std::string>& configs) {
+  kafka::CreateTopicsRequest request{
+      .topics = {{.name = target.topic, .num_partitions = partitions, .replication_factor = replicas}},
+      .timeout_ms = request_timeout_ms};
+  for (const auto& [name, value] : configs) request.topics[0].configs.push_back({.name = name, .value = value});
+  check(connect_to_controller(target).call(request, create_topics_version).topics.at(0).error_code, "CreateTopics");
+  retry([&] {
+    for (const auto& share : share_out(target, 1)) write_one_record_each(target, share);
+  });
+}
+
+void delete_topic(const Target& target) {
+  const kafka::DeleteTopicsRequest request{.topic_names = {target.topic}, .timeout_ms = request_timeout_ms};
+  check(connect_to_controller(target).call(request, delete_topics_version).topics.at(0).error_code, "DeleteTopics");
+}
+
+std::int64_t produce(const Target& target, const Load& load) {
+  const auto batch = make_batch(load.batch_records, load.record_bytes);
+  const auto deadline = Clock::now() + load.duration_max;
+  std::atomic<std::int64_t> started = 0;
+  return sum_in_parallel(share_out(target, load.connections_per_leader), [&](const Share& share) {
+    Connection connection(share.leader);
+    const auto request = produce_request(target, share, batch);
+    const auto request_records = static_cast<std::int64_t>(share.partitions.size() * load.batch_records);
+    std::int64_t acknowledged = 0;
+    while (Clock::now() < deadline && started.fetch_add(request_records) < load.records_max) {
+      write(connection, request);
+      acknowledged += request_records;
+    }
+    return acknowledged;
+  });
+}
+
+std::int64_t consume(const Target& target) {
+  return sum_in_parallel(share_out(target, 1), [&](const Share& share) { return read_to_end(target, share); });
+}
+
+}  // namespace understudy::bench

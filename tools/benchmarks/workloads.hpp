@@ -1,0 +1,42 @@
+// What the benchmarks ask of a cluster. Every system gets the same requests, in the same versions, with acks=all.
+#pragma once
+
+#include <chrono>
+#include <cstdint>
+#include <map>
+#include <string>
+
+namespace understudy::bench {
+
+using Clock = std::chrono::steady_clock;
+
+struct Target {
+  std::string bootstrap;
+  std::string topic;
+};
+
+// Each connection serves an equal share of one leader's partitions, and keeps one request in flight. A request holds
+// one batch for each partition of the share. The load ends at whichever limit comes first.
+struct Load {
+  std::size_t connections_per_leader = 0;
+  std::size_t record_bytes = 0;
+  std::size_t batch_records = 0;
+  std::chrono::milliseconds duration_max{};
+  std::int64_t records_max = 0;
+};
+
+// Retries until one record is acknowledged, making the topic by first use.
+void write_first_record(const Target& target);
+
+// Returns once every partition has taken a write, so that every follower is known to be fetching.
+void create_topic(const Target& target, std::int32_t partitions, const std::map<std::string, std::string>& configs);
+
+void delete_topic(const Target& target);
+
+// Gives the number of records acknowledged. Any error ends the run: nothing is broken on purpose here.
+[[nodiscard]] std::int64_t produce(const Target& target, const Load& load);
+
+// Reads the whole topic, checking offsets and checksums, and gives the number of records.
+[[nodiscard]] std::int64_t consume(const Target& target);
+
+}  // namespace understudy::bench
