@@ -6,6 +6,7 @@
 #include <set>
 #include <system_error>
 
+#include "protocol/topic_name.hpp"
 #include "runtime/runtime.hpp"
 #include "runtime/settings/sources.hpp"
 
@@ -37,6 +38,7 @@ void add_topic(std::vector<TopicRequest>& topics, std::string_view text) {
     throw std::invalid_argument(quote(text) + " is not NAME[:PARTITIONS[:REPLICAS]] with numbers from 1 up");
   };
   TopicRequest topic{std::string(parts[0]), count_at(1), count_at(2)};
+  if (const auto failure = check_topic_name(topic.name)) throw std::invalid_argument(printable(failure.message));
   if (std::ranges::count(topics, topic.name, &TopicRequest::name) > 0) {
     throw std::invalid_argument(topic.name + " is named twice");
   }
