@@ -1,2 +1,2 @@
 understudy_layer(actors)
-target_link_libraries(understudy_actors PUBLIC understudy_runtime)
+target_link_libraries(understudy_actors PUBLIC understudy_runtime PRIVATE re2)

@@ -30,7 +30,7 @@ understudy_test(runtime/log understudy_runtime)
 understudy_test(runtime/script understudy_runtime)
 understudy_test(runtime/settings understudy_runtime)
 
-foreach(role zookeeper controller replica broker cluster coordinator group)
+foreach(role zookeeper controller replica broker cluster coordinator group transaction)
   understudy_test(actors/${role} understudy_actors)
 endforeach()
 

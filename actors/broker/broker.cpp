@@ -7,6 +7,7 @@
 #include "actors/broker/hosted_replicas.hpp"
 #include "actors/broker/node.hpp"
 #include "actors/controller/membership.hpp"
+#include "actors/transaction/courier.hpp"
 #include "runtime/machine.hpp"
 
 namespace understudy {
@@ -20,6 +21,7 @@ class Broker final : public Machine {
   Broker(Context& context, BrokerOptions options) : context_(context), options_(std::move(options)) {
     context_.watch_links();
     context_.spawn(context_.local(Role::store), store_actor(options_.settings));
+    context_.spawn(context_.local(Role::transaction_courier), transaction_courier(state_));
   }
 
   void receive(Message& message, const Sender& sender) override {

@@ -4,6 +4,7 @@
 
 #include "actors/coordinator/coordinator.hpp"
 #include "actors/coordinator/internal_topics.hpp"
+#include "actors/transaction/coordinator.hpp"
 
 namespace understudy {
 namespace {
@@ -11,6 +12,8 @@ namespace {
 // Null if no coordinator of that role is served.
 Coordinator::StateFactory state_factory(Role role) {
   switch (role) {
+    case Role::transaction_coordinator:
+      return make_transaction_coordinator;
     default:
       return nullptr;
   }

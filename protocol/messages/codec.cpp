@@ -6,6 +6,7 @@
 #include "protocol/messages/control.hpp"
 #include "protocol/messages/operation.hpp"
 #include "protocol/messages/replication.hpp"
+#include "protocol/messages/transactions.hpp"
 #include "protocol/messages/zookeeper.hpp"
 #include "protocol/packing.hpp"
 
@@ -33,6 +34,7 @@ const Codecs& codecs() {
     add(codecs, ControlMessages());
     add(codecs, OperationMessages());
     add(codecs, ReplicationMessages());
+    add(codecs, TransactionMessages());
     add(codecs, ZooKeeperMessages());
     return codecs;
   }();

@@ -69,6 +69,9 @@ Failure ProducerStates::check_transactional(const Batch& batch, const Transactio
     if (marker->coordinator_epoch < producer->coordinator_epoch) return {ErrorCode::transaction_coordinator_fenced};
   } else if (!open && guard.log_end >= 0 && producer->end_offset > guard.log_end) {
     return {ErrorCode::invalid_txn_state, "Record was not part of an ongoing transaction"};
+  } else if (!open && guard.coordinator_epoch >= 0 && guard.coordinator_epoch < producer->coordinator_epoch) {
+    // Its successor may have ended the transaction already.
+    return {ErrorCode::not_enough_replicas, "The transaction was verified by a coordinator that has been replaced"};
   }
   return {};
 }

@@ -5,7 +5,6 @@
 #include <vector>
 
 #include "protocol/error_code.hpp"
-#include "protocol/messages/transactions.hpp"
 #include "protocol/records/batch.hpp"
 #include "runtime/log/transaction_index.hpp"
 
@@ -19,6 +18,14 @@ struct RecentBatch {
   Offset end_offset = 0;
   Timestamp max_timestamp = no_timestamp;
   UNDERSTUDY_FIELDS(base_sequence, last_sequence, base_offset, end_offset, max_timestamp)
+};
+
+// What a transactional batch or a marker must still find true when it is appended (KIP-890).
+struct TransactionGuard {
+  LeaderEpoch leader_epoch = no_leader_epoch;  // If set, the append is refused in any other.
+  Offset log_end = -1;                         // If set, a marker of this producer from here on voids the append.
+  bool bumps_epoch = false;                    // Transaction version 2: each transaction has its own producer epoch.
+  std::int32_t coordinator_epoch = -1;         // If set, of the coordinator that vouched for the batch.
 };
 
 struct ProducerState {

@@ -71,6 +71,9 @@ template <auto Field>
 constexpr auto to_groups = to_part<&Settings::groups, Field>;
 
 template <auto Field>
+constexpr auto to_transactions = to_part<&Settings::transactions, Field>;
+
+template <auto Field>
 void to_batch(TopicSettings& topic, const Value& value) {
   assign(topic.batch_rules.*Field, value);
 }
@@ -105,9 +108,11 @@ using T = TopicSettings;
 using B = BatchRules;
 using G = GroupSettings;
 using I = InternalTopicSettings;
+using X = TransactionSettings;
 
 // clang-format off
 constexpr auto broker_rows = std::to_array<BrokerSetting>({
+    {"add.partitions.to.txn.retry.backoff.max.ms", int32(0), {"100"}, to_transactions<&X::concurrent_hold>},
     {"auto.create.topics.enable", boolean, {"true"}, to<&S::auto_create_topics>},
     {"connections.max.idle.ms", int64(), {"600000"}, to<&S::connections_max_idle>},
     {"default.replication.factor", int32(1, INT16_MAX), {.compute = up_to_three}, to<&S::default_replication_factor>},
@@ -137,12 +142,19 @@ constexpr auto broker_rows = std::to_array<BrokerSetting>({
     {"replica.fetch.max.bytes", int32(0), {"1048576"}, to<&S::replica_fetch_max_bytes>},
     {"replica.lag.time.max.ms", int64(10), {"30000", "2000"}, to<&S::replica_lag_time_max>},
     {"socket.request.max.bytes", int32(1), {"104857600"}, to<&S::socket_request_max_bytes>},
+    {"transaction.abort.timed.out.transaction.cleanup.interval.ms", int32(1), {"10000", "100"},
+     to_transactions<&X::abort_interval>},
+    {"transaction.max.timeout.ms", int32(1), {"900000"}, to_transactions<&X::max_timeout>},
+    {"transaction.partition.verification.enable", boolean, {"true"}, to_transactions<&X::verify_partitions>},
+    {"transaction.remove.expired.transaction.cleanup.interval.ms", int32(1), {"3600000"},
+     to_transactions<&X::expiry_interval>},
     {"transaction.state.log.min.isr", int32(1), {"2"}, to<&S::transaction_state_log_min_isr>},
     {"transaction.state.log.num.partitions", int32(1), {"50"}, to_part<&S::transaction_topic, &I::partitions>},
     {"transaction.state.log.replication.factor", int32(1, INT16_MAX), {"3"},
      to_part<&S::transaction_topic, &I::replication_factor>},
     {"transaction.state.log.segment.bytes", int32(1048576), {"104857600"},
      to_part<&S::transaction_topic, &I::segment_bytes>},
+    {"transactional.id.expiration.ms", int32(1), {"604800000"}, to_transactions<&X::id_expiration>},
     {"zookeeper.session.timeout.ms", int32(10), {"18000", "1000"}, to<&S::zookeeper_session_timeout>},
 });
 

@@ -49,6 +49,15 @@ struct GroupSettings {
   Milliseconds offsets_retention_check_interval{};
 };
 
+struct TransactionSettings {
+  Milliseconds max_timeout{};
+  Milliseconds abort_interval{};  // A transaction is aborted within this long of its timeout.
+  Milliseconds id_expiration{};
+  Milliseconds expiry_interval{};
+  Milliseconds concurrent_hold{};  // How long a request waits for the markers of the transaction before it.
+  bool verify_partitions = true;
+};
+
 struct Settings {
   Profile profile = Profile::fast;
   Properties given;  // What the user set, by Kafka's names.
@@ -78,6 +87,7 @@ struct Settings {
   std::int32_t transaction_state_log_min_isr = 0;
   Milliseconds offsets_commit_timeout{};  // How long either kind of coordinator waits for a write.
   GroupSettings groups;
+  TransactionSettings transactions;
 
   TopicSettings topic_defaults;
 };

@@ -108,9 +108,11 @@ Task<PartitionDetails> describe_partitions(Client& client, std::vector<std::stri
   co_return details;
 }
 
-Task<ListedOffset> list_offset(Client& client, TopicPartition partition, Timestamp timestamp, Instant deadline) {
+Task<ListedOffset> list_offset(Client& client, TopicPartition partition, Timestamp timestamp, Instant deadline,
+                               bool read_committed) {
   const std::vector<std::string> names(1, partition.topic);
   kafka::ListOffsetsRequest request;
+  request.isolation_level = read_committed ? 1 : 0;
   request.timeout_ms = static_cast<std::int32_t>(client.options().request_timeout / 1ms);
   request.topics.push_back({.name = partition.topic});
   auto& asked = request.topics.front().partitions.emplace_back();

@@ -31,6 +31,7 @@ struct ListedOffset {
 };
 
 // The first offset at or after `timestamp`, or one of the two above.
-Task<ListedOffset> list_offset(Client& client, TopicPartition partition, Timestamp timestamp, Instant deadline);
+Task<ListedOffset> list_offset(Client& client, TopicPartition partition, Timestamp timestamp, Instant deadline,
+                               bool read_committed = false);
 
 }  // namespace understudy::client

@@ -13,6 +13,27 @@ auto& entry_for(auto& topics, const std::string& name, TopicId id) {
   return topics.back();
 }
 
+// Picks out the batches of aborted transactions, as one partition's share of a response is read in order.
+class AbortedBatches {
+ public:
+  explicit AbortedBatches(const kafka::FetchResponse::Partition& answer) {
+    if (!answer.aborted_transactions) return;
+    for (const auto& aborted : *answer.aborted_transactions) ahead_.emplace(aborted.first_offset, aborted.producer_id);
+  }
+
+  bool include(const BatchHeader& batch) {
+    for (; !ahead_.empty() && ahead_.begin()->first < batch.end_offset(); ahead_.erase(ahead_.begin())) {
+      aborting_.insert(ahead_.begin()->second);
+    }
+    if (batch.is_control()) aborting_.erase(batch.producer_id);
+    return batch.is_transactional() && aborting_.contains(batch.producer_id);
+  }
+
+ private:
+  std::map<Offset, ProducerId> ahead_;
+  std::set<ProducerId> aborting_;
+};
+
 }  // namespace
 
 Consumer::Consumer(Client& client, ConsumerOptions options)
@@ -115,6 +136,7 @@ kafka::FetchRequest Consumer::make_request(const Session& session, const WantedP
   request.max_wait_ms = static_cast<std::int32_t>(options_.max_wait / 1ms);
   request.min_bytes = options_.min_bytes;
   request.max_bytes = options_.max_bytes;
+  request.isolation_level = options_.read_committed ? 1 : 0;
   request.session_id = session.id;
   request.session_epoch = options_.use_sessions ? session.epoch : -1;
   for (const auto& [partition, want] : wanted) {
@@ -164,11 +186,12 @@ void Consumer::take(const TopicPartition& partition, const Wanted& wanted,
   if (cursor.next != wanted.offset || !accept(partition, answer.error_code)) return;
   cursor.validated_in = wanted.leader_epoch;
   Fetched fetched{partition};
+  AbortedBatches aborted(answer);
   try {
     for (const auto& batch : split_batches(Bytes::join(answer.records))) {
       if (!checksum_holds(batch)) throw Malformed("its checksum is wrong");
       if (batch.header.end_offset() <= cursor.next) continue;
-      if (!batch.header.is_control()) {
+      if (!aborted.include(batch.header) && !batch.header.is_control()) {
         for (auto& record : read_records(batch)) {
           if (record.offset >= cursor.next) fetched.records.push_back(std::move(record));
         }

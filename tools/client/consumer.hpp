@@ -11,6 +11,7 @@
 namespace understudy::client {
 
 struct ConsumerOptions {
+  bool read_committed = false;
   bool use_sessions = true;
   Duration max_wait = 500ms;
   std::int32_t min_bytes = 1;
@@ -25,7 +26,7 @@ struct Fetched {
   std::optional<Offset> truncated_at;
 };
 
-// Reads the partitions that it is given, as read_uncommitted and without a group, following their leaders.
+// Reads the partitions that it is given, without a group, following their leaders.
 class Consumer {
  public:
   Consumer(Client& client, ConsumerOptions options);

@@ -208,6 +208,8 @@ class Consume final : public ClientCommand {
     options.number("--partition", partition_, 0, INT32_MAX, "Otherwise all of them");
     options.flag("--from-beginning", from_beginning_, "The same as --offset earliest");
     options.value("--offset", "N|earliest|latest", offset_, "Where to start (default latest); N needs --partition");
+    options.value("--isolation-level", "LEVEL", isolation_level_,
+                  "read_committed hides open and aborted transactions (default read_uncommitted)");
     options.number("--max-messages", max_messages_, 0, INT64_MAX, "Exit after this many records");
     options.flag("--exit-at-end", exit_at_end_, "Exit after the records that were there at the start");
     options.value("--timeout", "DURATION", timeout_, "Exit after this long without a record");
@@ -219,11 +221,11 @@ class Consume final : public ClientCommand {
 
   Task<ExitStatus> run(CommandContext& context) override {
     const auto start = checked_start();
+    const client::ConsumerOptions consumer_options{.read_committed = reads_committed()};
     auto& script = context.script;
     const auto patience = timeout_.value_or(default_patience);
     auto options = co_await client_options(context, patience);
     Client client(script, std::move(options));
-    const client::ConsumerOptions consumer_options;
     client::Consumer consumer(client, consumer_options);
     co_await assign(client, consumer, start, script.now() + patience);
 
@@ -255,6 +257,13 @@ class Consume final : public ClientCommand {
     return offset;
   }
 
+  [[nodiscard]] bool reads_committed() const {
+    if (isolation_level_ == "read_committed") return true;
+    if (isolation_level_ == "read_uncommitted") return false;
+    throw std::invalid_argument("--isolation-level: " + quote(isolation_level_) +
+                                " is not read_committed or read_uncommitted");
+  }
+
   Task<> assign(Client& client, client::Consumer& consumer, Offset start, Instant deadline) {
     const auto topic = co_await client.await_topic(topic_, deadline);
     check_partition(topic_, topic, partition_.value_or(0));
@@ -262,11 +271,11 @@ class Consume final : public ClientCommand {
       if (partition_ && partition.index != partition_) continue;
       auto offset = start;
       if (start < 0) {
-        const auto listed = co_await list_offset(client, partition, start, deadline);
+        const auto listed = co_await list_offset(client, partition, start, deadline, reads_committed());
         offset = listed.offset;
       }
       if (exit_at_end_) {
-        const auto end = co_await list_offset(client, partition, client::latest_offset, deadline);
+        const auto end = co_await list_offset(client, partition, client::latest_offset, deadline, reads_committed());
         if (offset == end.offset) continue;
         ends_[partition.index] = end.offset;
       }
@@ -320,6 +329,7 @@ class Consume final : public ClientCommand {
   std::optional<std::int32_t> partition_;
   bool from_beginning_ = false;
   std::optional<std::string> offset_;
+  std::string isolation_level_ = "read_uncommitted";
   std::optional<std::int64_t> max_messages_;
   bool exit_at_end_ = false;
   std::optional<Duration> timeout_;

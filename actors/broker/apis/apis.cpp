@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cctype>
 
+#include "actors/transaction/transaction.hpp"
 #include "protocol/kafka/cluster.hpp"
 
 namespace understudy {
@@ -18,17 +19,42 @@ constexpr Api api_versions_api = api_of<ApiVersionsRequest, serve_api_versions>(
 
 // By key.
 constexpr const Api* served_apis[] = {
-    &produce_api,          &fetch_api,
-    &list_offsets_api,     &metadata_api,
-    &find_coordinator_api, &api_versions_api,
-    &create_topics_api,    &delete_topics_api,
-    &init_producer_id_api, &offset_for_leader_epoch_api,
-    &describe_configs_api, &describe_cluster_api,
+    &produce_api,
+    &fetch_api,
+    &list_offsets_api,
+    &metadata_api,
+    &find_coordinator_api,
+    &api_versions_api,
+    &create_topics_api,
+    &delete_topics_api,
+    &init_producer_id_api,
+    &offset_for_leader_epoch_api,
+    &add_partitions_to_txn_api,
+    &add_offsets_to_txn_api,
+    &end_txn_api,
+    &write_txn_markers_api,
+    &txn_offset_commit_api,
+
+    &describe_configs_api,
+    &describe_cluster_api,
+    &describe_producers_api,
+    &describe_transactions_api,
+    &list_transactions_api,
+
 };
 
 ApiVersionsResponse::ApiVersion advertise(const kafka::ApiInfo& api) {
   // Like Kafka 4, from 0 although 0 to 2 are refused: librdkafka would not compress otherwise (KAFKA-18659).
   return {api.key, api.key == produce_api.info.key ? std::int16_t{0} : api.min_version, api.max_version};
+}
+
+// Clients that see this stop adding partitions to their transactions by themselves (KIP-890).
+void advertise_transaction_version(ApiVersionsResponse& response, std::int16_t version) {
+  constexpr auto name = "transaction.version";
+  // Older clients cannot read a supported range that starts at 0 (KAFKA-17011).
+  if (version >= 4) response.supported_features.push_back({name, 0, epoch_bumping_version});
+  response.finalized_features.push_back({name, epoch_bumping_version, epoch_bumping_version});
+  response.finalized_features_epoch = 0;
 }
 
 bool is_software_name(std::string_view text) {
@@ -55,6 +81,7 @@ void serve_api_versions(Call& call, ApiVersionsRequest request) {
   ApiVersionsResponse response{.error_code = check(call, request)};
   if (response.error_code == ErrorCode::none) {
     for (const auto* api : served_apis) response.api_keys.push_back(advertise(api->info));
+    advertise_transaction_version(response, call.version());
   }
   call.respond(response);
 }

@@ -29,6 +29,14 @@ extern const Api create_topics_api;
 extern const Api delete_topics_api;
 extern const Api describe_configs_api;
 extern const Api init_producer_id_api;
+extern const Api add_partitions_to_txn_api;
+extern const Api add_offsets_to_txn_api;
+extern const Api end_txn_api;
+extern const Api write_txn_markers_api;
+extern const Api txn_offset_commit_api;
+extern const Api describe_producers_api;
+extern const Api describe_transactions_api;
+extern const Api list_transactions_api;
 extern const Api find_coordinator_api;
 
 }  // namespace understudy

@@ -1,10 +1,12 @@
 // Produce (key 0).
 // acks=all is answered once the high watermark passes the batch, and acks=1 once the leader has stored it. acks=0 gets
 // no response; if a partition fails, the connection closes, which is that producer's only cue to refresh its metadata.
+// Transactional batches are first verified with their coordinator; from v12 that adds their partitions (KIP-890).
 #include "protocol/kafka/produce.hpp"
 
 #include "actors/broker/apis/apis.hpp"
 #include "actors/broker/apis/routing.hpp"
+#include "actors/broker/apis/verification.hpp"
 #include "actors/coordinator/internal_topics.hpp"
 
 namespace understudy {
@@ -13,6 +15,8 @@ namespace {
 using kafka::ProduceRequest;
 using kafka::ProduceResponse;
 
+constexpr std::int16_t first_version_with_abortable = 11;
+constexpr std::int16_t first_version_that_bumps_epochs = 12;
 constexpr std::int16_t first_version_with_topic_ids = 13;
 // Decompressing more than this would hold up the loop.
 constexpr std::size_t inline_compressed_bytes_max = 32 << 10;
@@ -23,6 +27,11 @@ struct Share {
   BatchRules rules;
   Bytes bytes;
   ValidatedBatch validated;
+  TransactionGuard guard;
+
+  [[nodiscard]] bool is_transactional() const {
+    return !validated.failure && validated.batch.header.is_transactional();
+  }
 };
 
 using Shares = std::vector<Share>;
@@ -48,11 +57,12 @@ class Produce {
       : call_(call), acks_(request.acks), timeout_(Milliseconds(std::max(request.timeout_ms, 0))) {}
 
   void start(ProduceRequest& request) {
+    transactional_id_ = std::move(request.transactional_id);
     auto shares = route_all(request);
     const auto now = call_.context().wall_clock();
     if (bytes_to_recode(shares) <= inline_compressed_bytes_max) {
       validate(shares, call_.version(), now);
-      return append(shares);
+      return admit(shares);
     }
     call_.context().run_job(
         JobQueue::compute,
@@ -60,7 +70,7 @@ class Produce {
           validate(shares, version, now);
           return std::move(shares);
         },
-        call_.expect<Shares>([this](Shares* validated) { append(*validated); }));
+        call_.expect<Shares>([this](Shares* validated) { admit(*validated); }));
   }
 
  private:
@@ -86,6 +96,56 @@ class Produce {
     return shares;
   }
 
+  void admit(Shares& shares) {
+    const auto first = std::ranges::find_if(shares, &Share::is_transactional);
+    if (first == shares.end()) return append(shares);
+    if (!transactional_id_) return refuse_all(ErrorCode::transactional_id_authorization_failed);
+    const auto producer_of = [](const Share& share) {
+      return ProducerIdentity{share.validated.batch.header.producer_id, share.validated.batch.header.producer_epoch};
+    };
+    TransactionalWrites writes{*transactional_id_, producer_of(*first), call_.version() >= first_version_with_abortable,
+                               call_.version() >= first_version_that_bumps_epochs};
+    for (const auto& share : shares) {
+      if (!share.is_transactional()) continue;
+      if (producer_of(share) != writes.producer) return refuse_all(ErrorCode::invalid_producer_id_mapping);
+      writes.writes.push_back({share.replica, share.validated.batch.header.base_sequence});
+    }
+    verify_writes(call_, std::move(writes), [this, shares = std::move(shares)](TransactionalWrites& verified) mutable {
+      append_verified(shares, verified);
+    });
+  }
+
+  void append_verified(Shares& shares, TransactionalWrites& verified) {
+    Shares admitted;
+    auto write = verified.writes.begin();
+    for (auto& share : shares) {
+      auto outcome = share.is_transactional() ? std::move((write++)->result) : VerificationBegun{};
+      share.guard = outcome.guard;
+      if (!outcome.failure) {
+        admitted.push_back(std::move(share));
+        continue;
+      }
+      // Producers do not expect a coordinator's errors here, but all of them retry this one.
+      if (const auto code = outcome.failure.code;
+          code == ErrorCode::coordinator_not_available ||
+          (code == ErrorCode::concurrent_transactions && !verified.bumps_epoch)) {
+        outcome.failure = {
+            ErrorCode::not_enough_replicas,
+            "Unable to verify the partition has been added to the transaction. Underlying error: " + error_name(code)};
+      }
+      RecordsAppended refusal{.failure = std::move(outcome.failure), .leader = outcome.leader};
+      record(*share.result, share.replica.partition(), &refusal);
+    }
+    append(admitted);
+  }
+
+  void refuse_all(ErrorCode error) {
+    for (auto& topic : response_.topics) {
+      for (auto& partition : topic.partitions) partition.error_code = error;
+    }
+    finish();
+  }
+
   void append(Shares& shares) {
     for (auto& share : shares) {
       auto& result = *share.result;
@@ -96,12 +156,13 @@ class Produce {
       } else {
         result.error_code = ErrorCode::request_timed_out;
         ++missing_;
-        call_.ask<RecordsAppended>(share.replica,
-                                   AppendRecords{std::move(share.validated), static_cast<Acks>(acks_), timeout_},
-                                   [this, &result, partition = share.replica.partition()](RecordsAppended* appended) {
-                                     record(result, partition, appended);
-                                     if (--missing_ == 0) finish();
-                                   });
+        call_.ask<RecordsAppended>(
+            share.replica,
+            AppendRecords{std::move(share.validated), static_cast<Acks>(acks_), timeout_, {}, share.guard},
+            [this, &result, partition = share.replica.partition()](RecordsAppended* appended) {
+              record(result, partition, appended);
+              if (--missing_ == 0) finish();
+            });
       }
     }
     call_.allow_overlap();
@@ -142,6 +203,7 @@ class Produce {
   Call& call_;
   std::int16_t acks_;
   Duration timeout_;
+  std::optional<std::string> transactional_id_;
   ProduceResponse response_;
   std::size_t missing_ = 0;
 };

@@ -63,6 +63,9 @@ class Gathered {
     });
   }
 
+  // For an answer that the caller awaits by itself, and follows with `sent_all`.
+  void expect_one_more() { ++missing_; }
+
   void sent_all() {
     if (--missing_ == 0) call_.respond(response);
   }
