@@ -17,9 +17,11 @@ from pathlib import Path
 from tools.benchmarks.measures import MEASURES, Row
 from tools.benchmarks.report import figure, table
 from tools.benchmarks.systems import BUILD, SYSTEMS, Kind, System
-from tools.scripts.processes import ToolError
+from tools.scripts.processes import ToolError, jit_cpu_seconds
 
 START = time.monotonic()
+# A cluster is warm once its JVMs' compilers, all together, use less of a core than this.
+WARM_JIT_LOAD = 0.15
 
 Results = dict[Row, dict[System, list[float]]]
 
@@ -29,6 +31,13 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("--measure", nargs="+", choices=MEASURES, default=MEASURES, help="default: all")
     parser.add_argument("--systems", nargs="+", choices=SYSTEMS, default=SYSTEMS, help="default: all")
     parser.add_argument("--runs", type=int, default=5, help="runs of each measure on each system (default: 5)")
+    parser.add_argument(
+        "--warm-up",
+        type=float,
+        default=120,
+        metavar="SECONDS",
+        help="the longest that a measure waits for a Kafka to finish compiling (default: 120)",
+    )
     parser.add_argument("--binary", type=Path, default=BUILD / "understudy", help="the understudy to measure")
     arguments = parser.parse_args()
     if arguments.runs < 1:
@@ -48,24 +57,29 @@ def run_once(name: str, system: System, label: str) -> Sequence[float]:
     return figures
 
 
-def warm_up(name: str, system: System) -> None:
-    """One run pays for starting the cluster and making topics. A JVM then gets time to compile."""
-    run_once(name, system, "warm-up")
-    deadline = time.monotonic() + MEASURES[name].warm_up_s
-    while system.kind is Kind.KAFKA and time.monotonic() < deadline:
+def warm_up(name: str, system: System, limit_s: float) -> bool:
+    """Repeats the measure until little is left to compile, which takes one run without a JVM. False at the limit."""
+    pids = system.cluster.pids
+    deadline = time.monotonic() + limit_s
+    while True:
+        start, compiled = time.monotonic(), jit_cpu_seconds(pids)
         run_once(name, system, "warm-up")
+        if jit_cpu_seconds(pids) - compiled < WARM_JIT_LOAD * (time.monotonic() - start):
+            return True
+        if time.monotonic() > deadline:
+            return False
 
 
-def take(name: str, systems: Sequence[System], runs: int, results: Results) -> None:
+def take(name: str, systems: Sequence[System], runs: int, warm_up_s: float, results: Results) -> list[str]:
+    """Adds to the results, and gives any caveats."""
     measure = MEASURES[name]
     systems = [system for system in systems if measure.with_mock or system.kind is not Kind.MOCK]
-    if measure.warm_up_s > 0:
-        for system in systems:
-            warm_up(name, system)
+    unready = [system for system in systems if not measure.cold and not warm_up(name, system, warm_up_s)]
     for run in range(1, runs + 1):
         for system in systems:
             for row, value in zip(measure.rows, run_once(name, system, f"run {run} of {runs}"), strict=True):
                 results[row][system].append(value)
+    return [f"{system.title} was still compiling when `{name}` began, so it may do better." for system in unready]
 
 
 def main() -> int:
@@ -75,18 +89,23 @@ def main() -> int:
         signal.signal(number, signal.default_int_handler)
     systems = [make(arguments.binary.absolute()) for name, make in SYSTEMS.items() if name in arguments.systems]
     results: Results = defaultdict(lambda: defaultdict(list))
+    caveats: list[str] = []
     try:
         with ExitStack() as cleanup:
             for system in systems:
                 cleanup.push(system.cleanup)
             for name in MEASURES:
                 if name in arguments.measure:
-                    take(name, systems, arguments.runs, results)
+                    caveats += take(name, systems, arguments.runs, arguments.warm_up, results)
     except (ToolError, KeyboardInterrupt) as error:
         print(f"tools/bench: {str(error) or 'Interrupted.'}", file=sys.stderr)
         return 1
     print(table(systems, results))
-    print(f"\nMedian (range) of {arguments.runs} on {os.cpu_count()} cores. A ratio above 1x is in understudy's favour.")
+    print(
+        f"\nMedian (range) of {arguments.runs} on {os.cpu_count()} cores. A ratio above 1x is in understudy's favour."
+    )
+    for caveat in caveats:
+        print(caveat)
     return 0
 
 

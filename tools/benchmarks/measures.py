@@ -12,7 +12,7 @@ from dataclasses import dataclass
 
 from tools.benchmarks.systems import System, Topic, launch_and_write
 from tools.scripts.clusters import Cluster
-from tools.scripts.processes import cpu_seconds, resident_bytes
+from tools.scripts.processes import cpu_seconds, jit_cpu_seconds, resident_bytes
 
 MIB = 1 << 20
 GIB = 1 << 30
@@ -36,16 +36,16 @@ Function = Callable[[System], Sequence[float]]
 class Measure:
     function: Function
     rows: Sequence[Row]
-    warm_up_s: float  # How long a JVM runs it before any figure counts.
+    cold: bool  # It starts a cluster of its own, so there is nothing to warm up.
     with_mock: bool
 
 
 MEASURES: dict[str, Measure] = {}
 
 
-def measure(name: str, *rows: Row, warm_up_s: float = 0, with_mock: bool = False) -> Callable[[Function], Function]:
+def measure(name: str, *rows: Row, cold: bool = False, with_mock: bool = False) -> Callable[[Function], Function]:
     def register(function: Function) -> Function:
-        MEASURES[name] = Measure(function, rows, warm_up_s, with_mock)
+        MEASURES[name] = Measure(function, rows, cold, with_mock)
         return function
 
     return register
@@ -59,20 +59,25 @@ class Cost:
 
 @contextmanager
 def server_cost(cluster: Cluster) -> Iterator[Cost]:
+    """Leaves out a JVM's compiling, which a broker that has run for days no longer pays for."""
+
+    def cpu_so_far() -> float:
+        return cpu_seconds(cluster.pids) - jit_cpu_seconds(cluster.pids)
+
     cost = Cost()
-    start, cpu_before = time.monotonic(), cpu_seconds(cluster.pids)
+    start, cpu_before = time.monotonic(), cpu_so_far()
     yield cost
     time.sleep(DRAIN_S)
-    cost.cpu_s, cost.elapsed_s = cpu_seconds(cluster.pids) - cpu_before, time.monotonic() - start
+    cost.cpu_s, cost.elapsed_s = cpu_so_far() - cpu_before, time.monotonic() - start
 
 
-@measure("launch", Row("Launch to first acknowledged record", "ms"), with_mock=True)
+@measure("launch", Row("Launch to first acknowledged record", "ms"), cold=True, with_mock=True)
 def launch(system: System) -> Sequence[float]:
     with system.new_ephemeral_cluster() as cluster:
         return [1000 * launch_and_write(cluster)]
 
 
-@measure("idle", Row("Idle memory", "MiB"), Row("Idle CPU", "% of a core"), warm_up_s=15, with_mock=True)
+@measure("idle", Row("Idle memory", "MiB"), Row("Idle CPU", "% of a core"), with_mock=True)
 def idle(system: System) -> Sequence[float]:
     with server_cost(system.cluster) as cost:
         time.sleep(WINDOW_MS / 1000)
@@ -80,7 +85,7 @@ def idle(system: System) -> Sequence[float]:
 
 
 def single_records(topic: Topic) -> tuple[float, float]:
-    """Server CPU microseconds for a 100-byte record in a batch of its own, and records a second, from 12 connections."""
+    """Server CPU in µs for a 100-byte record in a batch of its own, and records a second, from 12 connections."""
     with server_cost(topic.cluster) as cost:
         written = topic.produce(connections_per_leader=4, record_bytes=100, batch_records=1, duration_max_ms=WINDOW_MS)
     topic.read_back()
@@ -91,7 +96,6 @@ def single_records(topic: Topic) -> tuple[float, float]:
     "small",
     Row("Server CPU for a one-record request, unsynced", "µs"),
     Row("One-record requests, unsynced", "a second", higher_is_better=True),
-    warm_up_s=30,
 )
 def small(system: System) -> Sequence[float]:
     return single_records(system.topic(12, synced=False))
@@ -101,7 +105,6 @@ def small(system: System) -> Sequence[float]:
     "small-synced",
     Row("Server CPU for a one-record request, synced", "µs"),
     Row("One-record requests, synced", "a second", higher_is_better=True),
-    warm_up_s=5,
 )
 def small_synced(system: System) -> Sequence[float]:
     return single_records(system.topic(12, synced=True))
@@ -118,12 +121,12 @@ def bulk_cpu_per_gib(system: System, *, synced: bool) -> float:
     return cost.cpu_s * GIB / (written.records * 1024)
 
 
-@measure("bulk", Row("Server CPU for a GiB produced and consumed, unsynced", "s"), warm_up_s=8)
+@measure("bulk", Row("Server CPU for a GiB produced and consumed, unsynced", "s"))
 def bulk(system: System) -> Sequence[float]:
     return [bulk_cpu_per_gib(system, synced=False)]
 
 
-@measure("bulk-synced", Row("Server CPU for a GiB produced and consumed, synced", "s"), warm_up_s=2)
+@measure("bulk-synced", Row("Server CPU for a GiB produced and consumed, synced", "s"))
 def bulk_synced(system: System) -> Sequence[float]:
     return [bulk_cpu_per_gib(system, synced=True)]
 
@@ -132,7 +135,6 @@ def bulk_synced(system: System) -> Sequence[float]:
     "synced-writes",
     Row("Server CPU for a synced write, over 1,000 partitions", "µs"),
     Row("Synced writes over 1,000 partitions", "a second", higher_is_better=True),
-    warm_up_s=12,
 )
 def synced_writes(system: System) -> Sequence[float]:
     return single_records(system.topic(1000, synced=True))

@@ -1,9 +1,11 @@
 """Child processes: running one to its end, and what a running one costs."""
 
+import os
 import shlex
 import subprocess
 import time
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 
 Command = Sequence[str | Path]
@@ -31,6 +33,19 @@ def cpu_seconds(pids: Sequence[int]) -> float:
     """User and system time so far. /proc counts in ticks of 10 ms, too coarse for an idle process."""
     # This is the id that clock_getcpuclockid(3), which Python lacks, gives on Linux.
     return sum(time.clock_gettime((~pid << 3) | 2) for pid in pids)
+
+
+def jit_cpu_seconds(pids: Sequence[int]) -> float:
+    """The part of `cpu_seconds` that went to a JVM's compiler threads."""
+    ticks = 0
+    for pid in pids:
+        for thread in os.listdir(f"/proc/{pid}/task"):
+            with suppress(FileNotFoundError, ProcessLookupError):  # The thread has just ended.
+                name, _, fields = Path(f"/proc/{pid}/task/{thread}/stat").read_text().rpartition(")")
+                if " CompilerThre" in name:
+                    user, system = fields.split()[11:13]
+                    ticks += int(user) + int(system)
+    return ticks / os.sysconf("SC_CLK_TCK")
 
 
 def resident_bytes(pids: Sequence[int]) -> int:

@@ -16,6 +16,8 @@ ZOOKEEPER_MODE_VERSION = "3.9.1"
 COLLECTOR = ("-XX:+UseG1GC", "-XX:MaxGCPauseMillis=20", "-XX:InitiatingHeapOccupancyPercent=35")
 BROKER_HEAP = "1G"
 ZOOKEEPER_HEAP = "512M"
+# A compiler thread that ended would take the record of its CPU time with it.
+LASTING_COMPILER_THREADS = "-XX:-UseDynamicNumberOfCompilerThreads"
 
 # Kafka's defaults differ from understudy's in these.
 COMMON_SETTINGS: Settings = {"default.replication.factor": 3, "min.insync.replicas": 2}
@@ -57,8 +59,8 @@ class RealKafka(Cluster):
 
     def java(self, heap: str, *arguments: str | Path) -> Command:
         return [
-            *("java", f"-Xms{heap}", f"-Xmx{heap}", *COLLECTOR, f"-Djava.io.tmpdir={self.directory}"),
-            *(maven.LOG_WARNINGS, "-cp", self.class_path, *arguments),
+            *("java", f"-Xms{heap}", f"-Xmx{heap}", *COLLECTOR, LASTING_COMPILER_THREADS),
+            *(f"-Djava.io.tmpdir={self.directory}", maven.LOG_WARNINGS, "-cp", self.class_path, *arguments),
         ]
 
 
@@ -107,7 +109,9 @@ class ZooKeeperKafka(RealKafka):
             "admin.enableServer": "false",
         }
         properties = write_properties(self.directory / "zookeeper.properties", settings)
-        self.spawn("zookeeper", self.java(ZOOKEEPER_HEAP, "org.apache.zookeeper.server.ZooKeeperServerMain", properties))
+        self.spawn(
+            "zookeeper", self.java(ZOOKEEPER_HEAP, "org.apache.zookeeper.server.ZooKeeperServerMain", properties)
+        )
         super().launch()
 
     def node_settings(self, node: int) -> Settings:
