@@ -4,20 +4,11 @@
 
 #include "actors/coordinator/coordinator.hpp"
 #include "actors/coordinator/internal_topics.hpp"
+#include "actors/group/group_coordinator.hpp"
 #include "actors/transaction/coordinator.hpp"
 
 namespace understudy {
 namespace {
-
-// Null if no coordinator of that role is served.
-Coordinator::StateFactory state_factory(Role role) {
-  switch (role) {
-    case Role::transaction_coordinator:
-      return make_transaction_coordinator;
-    default:
-      return nullptr;
-  }
-}
 
 // Nothing if only leaders, replicas or settings differ.
 std::optional<TopicsChanged> compare_topics(const ClusterView& before, const ClusterView& after) {
@@ -47,8 +38,7 @@ void HostedCoordinators::follow(std::string_view topic, const PartitionState& st
     running->second.epoch = state.leader_epoch;
     return context_.send(running->second.address, CoordinatorEpochRaised{state.leader_epoch});
   }
-  const auto make_state = state_factory(*role);
-  if (make_state == nullptr) return;
+  const auto make_state = role == Role::group_coordinator ? make_group_coordinator : make_transaction_coordinator;
   const auto address = partition_address(context_.node(), *role, state.id);
   running_[state.id] = {address, state.leader_epoch};
   context_.spawn(address, make_factory<Coordinator>(broker_, state.leader_epoch, make_state));

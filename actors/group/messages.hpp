@@ -10,7 +10,7 @@
 
 namespace understudy {
 
-// A client's request, with what the coordinator needs from its header and connection.
+// A client's request, with what the coordinator needs from its header and connection. Answered with its response.
 template <class Request>
 struct FromClient {
   Request request;
@@ -19,10 +19,30 @@ struct FromClient {
   std::string client_host;
 };
 
+// One group's share of a request. Each is answered with the `Group` of its API's response.
+
+struct FetchGroupOffsets {
+  kafka::OffsetFetchRequest::Group group;
+  bool by_topic_id = false;
+  bool require_stable = false;
+};
+
+struct DescribeClassicGroup {
+  std::string group_id;
+};
+
+struct DescribeConsumerGroup {
+  std::string group_id;
+};
+
+struct DeleteGroup {
+  std::string group_id;
+};
+
 // Stores a transaction's offsets, which stay pending until its marker comes. Answered with an OffsetCommitResponse in
 // the shape of `offsets`, with TxnOffsetCommit's error codes; those include unknown topics and partitions.
 struct CommitTransactionalOffsets {
-  kafka::OffsetCommitRequest offsets;  // A topic is named by its id if that is set.
+  kafka::OffsetCommitRequest offsets;  // Topics are named by id from version 6.
   std::int16_t version = 0;            // Of TxnOffsetCommit.
   ProducerId producer_id = no_producer;
   ProducerEpoch producer_epoch = -1;

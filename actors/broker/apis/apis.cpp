@@ -23,7 +23,15 @@ constexpr const Api* served_apis[] = {
     &fetch_api,
     &list_offsets_api,
     &metadata_api,
+    &offset_commit_api,
+    &offset_fetch_api,
     &find_coordinator_api,
+    &join_group_api,
+    &heartbeat_api,
+    &leave_group_api,
+    &sync_group_api,
+    &describe_groups_api,
+    &list_groups_api,
     &api_versions_api,
     &create_topics_api,
     &delete_topics_api,
@@ -36,10 +44,14 @@ constexpr const Api* served_apis[] = {
     &txn_offset_commit_api,
 
     &describe_configs_api,
+    &delete_groups_api,
+    &offset_delete_api,
     &describe_cluster_api,
     &describe_producers_api,
     &describe_transactions_api,
     &list_transactions_api,
+    &consumer_group_heartbeat_api,
+    &consumer_group_describe_api,
 
 };
 
@@ -48,12 +60,10 @@ ApiVersionsResponse::ApiVersion advertise(const kafka::ApiInfo& api) {
   return {api.key, api.key == produce_api.info.key ? std::int16_t{0} : api.min_version, api.max_version};
 }
 
-// Clients that see this stop adding partitions to their transactions by themselves (KIP-890).
-void advertise_transaction_version(ApiVersionsResponse& response, std::int16_t version) {
-  constexpr auto name = "transaction.version";
+void advertise_feature(ApiVersionsResponse& response, std::int16_t version, const char* name, std::int16_t level) {
   // Older clients cannot read a supported range that starts at 0 (KAFKA-17011).
-  if (version >= 4) response.supported_features.push_back({name, 0, epoch_bumping_version});
-  response.finalized_features.push_back({name, epoch_bumping_version, epoch_bumping_version});
+  if (version >= 4) response.supported_features.push_back({name, 0, level});
+  response.finalized_features.push_back({name, level, level});
   response.finalized_features_epoch = 0;
 }
 
@@ -81,7 +91,9 @@ void serve_api_versions(Call& call, ApiVersionsRequest request) {
   ApiVersionsResponse response{.error_code = check(call, request)};
   if (response.error_code == ErrorCode::none) {
     for (const auto* api : served_apis) response.api_keys.push_back(advertise(api->info));
-    advertise_transaction_version(response, call.version());
+    advertise_feature(response, call.version(), "group.version", 1);  // The consumer protocol (KIP-848).
+    // Clients that see this stop adding partitions to their transactions by themselves (KIP-890).
+    advertise_feature(response, call.version(), "transaction.version", epoch_bumping_version);
   }
   call.respond(response);
 }

@@ -38,5 +38,17 @@ extern const Api describe_producers_api;
 extern const Api describe_transactions_api;
 extern const Api list_transactions_api;
 extern const Api find_coordinator_api;
+extern const Api offset_commit_api;
+extern const Api offset_fetch_api;
+extern const Api offset_delete_api;
+extern const Api join_group_api;
+extern const Api sync_group_api;
+extern const Api heartbeat_api;
+extern const Api leave_group_api;
+extern const Api consumer_group_heartbeat_api;
+extern const Api describe_groups_api;
+extern const Api consumer_group_describe_api;
+extern const Api list_groups_api;
+extern const Api delete_groups_api;
 
 }  // namespace understudy

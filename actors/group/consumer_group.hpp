@@ -1,0 +1,101 @@
+// A group in the consumer protocol (KIP-848). Any change of members, subscriptions or topics raises the group's epoch.
+// The coordinator then computes a target assignment, and each member moves to it at its own heartbeats.
+#pragma once
+
+#include <set>
+
+#include "actors/group/group.hpp"
+#include "actors/group/messages.hpp"
+#include "actors/group/reconciliation.hpp"
+#include "actors/group/subscriptions.hpp"
+#include "protocol/kafka/classic_group.hpp"
+
+namespace understudy {
+
+inline constexpr std::int32_t joining_epoch = 0;
+inline constexpr std::int32_t leaving_epoch = -1;
+inline constexpr std::int32_t static_leaving_epoch = -2;  // The instance means to come back.
+
+using ConsumerHeartbeat = FromClient<kafka::ConsumerGroupHeartbeatRequest>;
+
+// The checks that need no group.
+[[nodiscard]] Failure check_heartbeat(const ConsumerHeartbeat& heartbeat, const GroupSettings& settings);
+
+class ConsumerGroup final : public Group {
+ public:
+  using Group::Group;
+
+  void replay(RecordType type, const Bytes& key, const std::optional<Bytes>& value);
+
+  [[nodiscard]] kafka::ConsumerGroupHeartbeatResponse heartbeat(ConsumerHeartbeat heartbeat);
+  // For operators, who remove members with the classic LeaveGroup. Fills in each member's error code.
+  void leave(std::vector<kafka::LeaveGroupResponse::Member>& leaving);
+  // The next heartbeat looks at the topics again.
+  void topics_changed() { topics_are_stale_ = true; }
+
+  [[nodiscard]] kafka::ConsumerGroupDescribeResponse::Group describe() const;
+  [[nodiscard]] std::int32_t epoch() const { return epoch_.epoch; }
+
+  [[nodiscard]] std::string_view type_name() const override { return "consumer"; }
+  [[nodiscard]] std::string_view state_name() const override;
+  [[nodiscard]] std::string_view protocol_type() const override { return consumer_protocol_type; }
+  [[nodiscard]] bool is_empty() const override { return members_.empty(); }
+  void loaded() override;
+  void write_tombstones() override;
+  [[nodiscard]] ErrorCode admit_commit(const Committer& committer, std::span<const PartitionId> partitions) override;
+  [[nodiscard]] ErrorCode check_fetch(const kafka::OffsetFetchRequest::Group& request) const override;
+  [[nodiscard]] bool is_subscribed_to(std::string_view topic) const override { return subscriptions_.includes(topic); }
+  [[nodiscard]] std::optional<Timestamp> retained_since(Timestamp committed) const override { return committed; }
+
+ private:
+  using Request = kafka::ConsumerGroupHeartbeatRequest;
+  using Reported = std::optional<std::vector<kafka::TopicPartitions>>;
+
+  struct Member {
+    std::string id;
+    kafka::SubscriptionValue subscription{.topic_regex = ""};
+    std::vector<PartitionId> target;
+    CurrentAssignment current;
+    Instant session_deadline = Instant::max();
+    Instant rebalance_deadline = Instant::max();  // For giving up the partitions that are being revoked.
+  };
+
+  void pass_deadlines() override;
+
+  [[nodiscard]] Failure check_member(const std::string& member_id, const std::optional<std::string>& instance_id) const;
+  [[nodiscard]] Failure check_joiner(const std::string& member_id, const std::optional<std::string>& instance_id) const;
+  [[nodiscard]] Failure check_epoch(const Request& request) const;
+  [[nodiscard]] const Member* static_member(const std::optional<std::string>& instance_id) const;
+  [[nodiscard]] std::string assignor() const;
+
+  Member& admit(const std::string& member_id, const std::optional<std::string>& instance_id);
+  // True if it now asks for other topics.
+  bool subscribe(Member& member, kafka::SubscriptionValue subscription);
+  void unsubscribe(const kafka::SubscriptionValue& subscription);
+  void update_epoch(bool changed);
+  void update_target();
+  void advance(Member& member, const Reported& reported);
+  void set_current(Member& member, CurrentAssignment current);
+  void hold(const CurrentAssignment& current);
+  void release(const CurrentAssignment& current);
+  void remove_members(const std::set<std::string>& member_ids);
+
+  template <class Value>
+  void store(RecordType type, const Value& value);
+  template <class Value>
+  void store(RecordType type, const std::string& name, const Value& value);
+  void erase(RecordType type, const std::string& name);
+  void erase_member_records(const std::string& member_id);
+
+  kafka::GroupEpochValue epoch_{.epoch = 1};
+  kafka::TargetEpochValue target_{.epoch = 1};
+  std::map<std::string, Member> members_;
+  std::map<std::string, std::string> static_members_;  // By instance id.
+  std::set<PartitionId> held_;                         // Assigned to a member, or still being revoked from it.
+  Subscriptions subscriptions_;
+  std::map<std::string, Subscriptions::Topics> replayed_matches_;  // Only while loading.
+  bool topics_are_stale_ = true;
+  bool is_stored_ = false;
+};
+
+}  // namespace understudy
