@@ -44,6 +44,19 @@ struct TopicRecord {
   UNDERSTUDY_FIELDS(topic, assignment)
 };
 
+// A topic has more partitions, which have no leader yet.
+struct TopicGrownRecord {
+  TopicId topic;
+  Assignment assignment;  // Of the old partitions too.
+  UNDERSTUDY_FIELDS(topic, assignment)
+};
+
+// Replaces what was set on a resource. A topic must be visible.
+struct SettingsRecord {
+  ResourceSettings resource;
+  UNDERSTUDY_FIELDS(resource)
+};
+
 enum class PartitionCause : std::uint8_t { controller, unclean_election, leader_proposal };
 
 struct PartitionRecord {
@@ -77,7 +90,8 @@ struct ProducerIdsRecord {
   UNDERSTUDY_FIELDS(broker, first, last)
 };
 
-using MetadataRecord = std::variant<LiveBrokersRecord, RegistrationsHandledRecord, TopicRecord, PartitionRecord,
-                                    DeleteTopicRecord, ReplicasDeletedRecord, RemoveTopicRecord, ProducerIdsRecord>;
+using MetadataRecord =
+    std::variant<LiveBrokersRecord, RegistrationsHandledRecord, TopicRecord, PartitionRecord, DeleteTopicRecord,
+                 ReplicasDeletedRecord, RemoveTopicRecord, ProducerIdsRecord, TopicGrownRecord, SettingsRecord>;
 
 }  // namespace understudy

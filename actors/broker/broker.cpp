@@ -25,17 +25,19 @@ class Broker final : public Machine {
   }
 
   void receive(Message& message, const Sender& sender) override {
-    const bool known = message.visit<LeaderAndIsr, UpdateMetadata, StopReplica>([&](auto& command) {
-      // The controller may hear of a registration first. Until the broker does, it cannot tell what is stale.
-      if (command.stamp.broker_epoch > epoch_) return void(early_commands_.emplace_back(std::move(message), sender));
-      if (admit(command.stamp)) obey(command, sender);
-    }) ||
-                       message.visit<IsrProposal, TakeProducerId, AskController, AlterPartitionReply, ProducerIdBlock,
-                                     ForwardedResponse>([&](auto& body) { channel_.on(body, sender); }) ||
-                       message.visit<ReplicaView, ReplicaRetired, LogsRemoved, NoSuchActor>(
-                           [&](auto& body) { replicas_.on(body, sender); }) ||
-                       message.visit<RecoveredStore, Registered, RegistrationRefused, LinkReset, Timer, DescribeBroker,
-                                     FlushForStop, Flushed>([&](auto& body) { on(body, sender); });
+    const bool known =
+        message.visit<LeaderAndIsr, UpdateMetadata, StopReplica>([&](auto& command) {
+          // The controller may hear of a registration first. Until the broker does, it cannot tell what is stale.
+          if (command.stamp.broker_epoch > epoch_)
+            return void(early_commands_.emplace_back(std::move(message), sender));
+          if (admit(command.stamp)) obey(command, sender);
+        }) ||
+        message.visit<IsrProposal, TakeProducerId, AskController, ForwardedRequest, AlterPartitionReply,
+                      ProducerIdBlock, ForwardedResponse>([&](auto& body) { channel_.on(body, sender); }) ||
+        message.visit<ReplicaView, ReplicaRetired, LogsRemoved, NoSuchActor>(
+            [&](auto& body) { replicas_.on(body, sender); }) ||
+        message.visit<RecoveredStore, Registered, RegistrationRefused, LinkReset, Timer, DescribeBroker, FlushForStop,
+                      Flushed>([&](auto& body) { on(body, sender); });
     if (!known) unexpected_message(context_, message);
   }
 
@@ -80,12 +82,16 @@ class Broker final : public Machine {
     std::vector<TopicId> reconfigured;
     for (const auto& topic : update.topics) {
       const auto* known = before->topic(topic.id);
-      if (known != nullptr && known->info.overrides != topic.overrides) reconfigured.push_back(topic.id);
+      if (known == nullptr ? full : known->info.overrides != topic.overrides) reconfigured.push_back(topic.id);
     }
-    state_->publish(before->after(std::move(update), *options_.settings));
+    state_->publish(before->after(std::move(update)));
     const auto view = state_->view();
-    for (const auto& id : reconfigured) {
-      if (const auto* topic = view->topic(id)) replicas_.reconfigure(*topic);
+    if (view->settings != before->settings) {
+      replicas_.reconfigure(*view);
+    } else {
+      for (const auto& id : reconfigured) {
+        if (const auto* topic = view->topic(id)) replicas_.reconfigure(*topic);
+      }
     }
     coordinators_.view_changed(*before);
     has_metadata_ = has_metadata_ || full;

@@ -12,6 +12,7 @@ class BrokerState {
  public:
   explicit BrokerState(SharedSettings settings) : settings_(std::move(settings)) {}
 
+  // As the broker started. The view has the dynamic ones.
   [[nodiscard]] const Settings& settings() const { return *settings_; }
 
   [[nodiscard]] std::shared_ptr<const ClusterView> view() const {
@@ -30,7 +31,7 @@ class BrokerState {
  private:
   SharedSettings settings_;
   mutable std::mutex mutex_;
-  std::shared_ptr<const ClusterView> view_ = std::make_shared<const ClusterView>();
+  std::shared_ptr<const ClusterView> view_ = std::make_shared<const ClusterView>(settings_);
 };
 
 // From connections to Role::broker. Neither is answered if `timeout` passes first.

@@ -28,7 +28,11 @@ class Call {
 
   [[nodiscard]] Client& client() { return client_; }
   [[nodiscard]] Context& context() { return client_.context; }
-  [[nodiscard]] const Settings& settings() const { return client_.broker->settings(); }
+  // With the dynamic ones, which stay as the call first saw them.
+  [[nodiscard]] const Settings& settings() const {
+    if (!settings_) settings_ = view()->settings;
+    return *settings_;
+  }
   [[nodiscard]] std::shared_ptr<const ClusterView> view() const { return client_.broker->view(); }
   [[nodiscard]] const kafka::RequestHeader& header() const { return header_; }
   [[nodiscard]] std::int16_t version() const { return header_.api_version; }
@@ -89,6 +93,7 @@ class Call {
   kafka::RequestHeader header_;
   std::uint32_t serial_;
   std::size_t request_bytes_ = 0;
+  mutable SharedSettings settings_;
   std::shared_ptr<void> state_;
   std::deque<std::function<void(Message&)>> callbacks_;
   Instant deadline_ = Instant::max();

@@ -42,8 +42,37 @@ const BrokerInfo* ClusterView::broker(NodeId id) const {
   return found == brokers.end() ? nullptr : &*found;
 }
 
-ClusterView ClusterView::after(UpdateMetadata update, const Settings& settings) const {
-  const ClusterView nothing;
+const Properties& ClusterView::group_overrides(std::string_view group) const {
+  static const Properties none;
+  const auto found = groups_->find(group);
+  return found == groups_->end() ? none : found->second;
+}
+
+void ClusterView::take_settings(UpdateMetadata& update) {
+  if (!update.full && update.settings.empty()) return;
+  auto defaults = update.full ? Properties{} : settings->dynamic_default;
+  auto own = update.full ? Properties{} : settings->dynamic_broker;
+  auto groups = update.full ? GroupOverrides{} : *groups_;
+  for (auto& [type, name, overrides] : update.settings) {
+    if (type == ResourceType::broker) {
+      (name.empty() ? defaults : own) = std::move(overrides);
+    } else if (overrides.empty()) {
+      groups.erase(name);
+    } else {
+      groups[name] = std::move(overrides);
+    }
+  }
+  groups_ = std::make_shared<const GroupOverrides>(std::move(groups));
+  if (defaults == settings->dynamic_default && own == settings->dynamic_broker) return;
+  settings = std::make_shared<const Settings>(with_dynamic(*settings, std::move(defaults), std::move(own)));
+}
+
+ClusterView ClusterView::after(UpdateMetadata update) const {
+  ClusterView view(settings);
+  view.groups_ = groups_;
+  view.take_settings(update);
+
+  const ClusterView nothing(settings);
   const auto& before = update.full ? nothing : *this;
   ChangedTopics changed;
   const auto edit = [&](const TopicId& id) -> std::shared_ptr<TopicView>& {
@@ -52,10 +81,17 @@ ClusterView ClusterView::after(UpdateMetadata update, const Settings& settings) 
     if (known != nullptr) entry->second = std::make_shared<TopicView>(*known);
     return entry->second;
   };
+  // Every topic inherits the broker's settings.
+  if (view.settings != settings) {
+    for (const auto& topic : before.by_id_) {
+      edit(topic->info.id)->settings =
+          std::make_shared<const TopicSettings>(topic_settings(*view.settings, topic->info.overrides));
+    }
+  }
   for (auto& info : update.topics) {
     auto& topic = edit(info.id);
     if (!topic) topic = std::make_shared<TopicView>();
-    topic->settings = std::make_shared<const TopicSettings>(topic_settings(settings, info.overrides));
+    topic->settings = std::make_shared<const TopicSettings>(topic_settings(*view.settings, info.overrides));
     topic->info = std::move(info);
   }
   for (auto& state : update.partitions) {
@@ -68,7 +104,6 @@ ClusterView ClusterView::after(UpdateMetadata update, const Settings& settings) 
   }
   for (const auto& id : update.deleted_topics) changed[id] = nullptr;
 
-  ClusterView view;
   view.cluster_id = cluster_id;
   view.controller = update.stamp.controller;
   view.brokers = std::move(update.live_brokers);

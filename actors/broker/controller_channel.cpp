@@ -9,6 +9,7 @@ namespace {
 
 constexpr Duration backoff_min = 2ms;
 constexpr Duration backoff_max = 250ms;
+constexpr Duration operator_timeout = 60s;
 
 }  // namespace
 
@@ -31,10 +32,10 @@ void ControllerChannel::retry() {
   for (auto& request : std::exchange(refused_, {})) send(std::move(request));
 }
 
-std::optional<Sender> ControllerChannel::settle(Tag tag, ErrorCode error) {
+std::optional<Sender> ControllerChannel::settle(Tag tag, bool try_again) {
   auto request = in_flight_.extract(tag);
   if (!request) return std::nullopt;
-  if (error == ErrorCode::none) {
+  if (!try_again) {
     backoff_ = {};
     return request.mapped().client;
   }
@@ -50,8 +51,15 @@ void ControllerChannel::on(AskController& request, const Sender& client) {
   send({[forwarded = std::move(request.request)] { return forwarded; }, client, context_.now() + request.timeout});
 }
 
+void ControllerChannel::on(ForwardedRequest& request, const Sender& client) {
+  AskController ask{std::move(request), operator_timeout};
+  on(ask, client);
+}
+
 void ControllerChannel::on(ForwardedResponse& response, const Sender& sender) {
-  if (const auto client = settle(sender.tag, response.error)) context_.reply(*client, std::move(response));
+  const bool try_again =
+      response.error == ErrorCode::not_controller || response.error == ErrorCode::throttling_quota_exceeded;
+  if (const auto client = settle(sender.tag, try_again)) context_.reply(*client, std::move(response));
 }
 
 void ControllerChannel::on(IsrProposal& proposal, const Sender& replica) {
@@ -68,7 +76,7 @@ void ControllerChannel::send_proposals() {
 }
 
 void ControllerChannel::on(AlterPartitionReply& reply, const Sender& sender) {
-  if (!settle(sender.tag, reply.error)) return;
+  if (!settle(sender.tag, reply.error != ErrorCode::none)) return;
   const auto replicas = std::exchange(sent_, {}).replicas;
   INVARIANT(reply.outcomes.size() == replicas.size());
   for (std::size_t index = 0; index < replicas.size(); ++index) {
@@ -83,7 +91,7 @@ void ControllerChannel::on(TakeProducerId& request, const Sender& client) {
 }
 
 void ControllerChannel::on(ProducerIdBlock& block, const Sender& sender) {
-  if (!settle(sender.tag, block.error)) return;
+  if (!settle(sender.tag, block.error != ErrorCode::none)) return;
   awaiting_producer_ids_ = false;
   producer_ids_ = block;
   hand_out_producer_ids();

@@ -22,6 +22,7 @@ class ControllerChannel {
   void on(IsrProposal& proposal, const Sender& replica);
   void on(TakeProducerId& request, const Sender& client);
   void on(AskController& request, const Sender& client);
+  void on(ForwardedRequest& request, const Sender& client);
 
   void on(AlterPartitionReply& reply, const Sender& sender);
   void on(ProducerIdBlock& block, const Sender& sender);
@@ -41,7 +42,7 @@ class ControllerChannel {
 
   void send(Request request);
   // Gives the request's client if this answer settles it.
-  [[nodiscard]] std::optional<Sender> settle(Tag tag, ErrorCode error);
+  [[nodiscard]] std::optional<Sender> settle(Tag tag, bool try_again);
   void send_proposals();
   void hand_out_producer_ids();
 

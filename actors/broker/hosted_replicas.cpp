@@ -54,6 +54,11 @@ void HostedReplicas::reconfigure(const TopicView& topic) {
   }
 }
 
+void HostedReplicas::reconfigure(const ClusterView& view) {
+  settings_ = view.settings;
+  for (const auto& topic : view.topics()) reconfigure(*topic);
+}
+
 void HostedReplicas::peer_reset(NodeId peer) {
   for (const auto& partition : running_) context_.send(address(partition), PeerReset{peer});
 }

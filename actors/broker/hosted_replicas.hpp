@@ -22,6 +22,8 @@ class HostedReplicas {
   void recovered(std::vector<RecoveredLog> logs);
   void apply(LeaderAndIsr& command, BrokerEpoch broker_epoch);
   void reconfigure(const TopicView& topic);
+  // The broker's own settings have changed.
+  void reconfigure(const ClusterView& view);
   void peer_reset(NodeId peer);
 
   // Each calls `done` when every replica concerned has answered.

@@ -19,6 +19,7 @@ struct Survey {};
 struct Heal {
   std::optional<FaultId> id;
 };
+struct GetSpec {};
 struct Done {};
 struct Refused {
   std::string reason;
@@ -45,6 +46,7 @@ class ClusterActor {
     serve<Survey>();
     serve<Fault>();
     serve<Heal>();
+    serve<GetSpec>();
     nodes_.start_all();
     script_.context().spawn(first_script_address, script_factory(std::move(first_script)));
     co_await script_.sleep(forever);
@@ -115,6 +117,7 @@ class ClusterActor {
     co_return Done{};
   }
 
+  Task<Message> answer(GetSpec /*request*/) { co_return nodes_.spec(); }
   Task<Message> answer(Survey /*request*/) { co_return co_await survey(); }
 
   Task<Message> answer(Fault fault) {
@@ -250,6 +253,8 @@ Task<> stop_cluster(Script& script) {
   const Stop request;
   co_await ask_cluster<Done>(script, request);
 }
+
+Task<ClusterSpec> cluster_spec(Script& script) { return ask_cluster<ClusterSpec>(script, GetSpec{}); }
 
 Task<ClusterStatus> cluster_status(Script& script) { return ask_cluster<ClusterStatus>(script, Survey{}); }
 

@@ -25,9 +25,16 @@ struct BrokerSpec {
   SharedSettings settings;
 };
 
+struct TopicRequest {
+  std::string name;
+  std::optional<std::int32_t> partitions;
+  std::optional<std::int32_t> replicas;
+};
+
 struct ClusterSpec {
   std::vector<BrokerSpec> brokers;
-  SharedSettings settings;  // ZooKeeper's.
+  SharedSettings settings;           // ZooKeeper's.
+  std::vector<TopicRequest> topics;  // For whoever starts or resets the cluster to make.
 };
 
 inline constexpr Address cluster_address{.node = operator_node, .role = Role::cluster};
@@ -38,6 +45,8 @@ inline constexpr Address first_script_address{.node = operator_node, .role = Rol
 
 // Starts the operator's node, with the cluster actor, which starts every other node, and with `first_script`.
 void start_cluster(Runtime& runtime, ClusterSpec spec, ScriptBody first_script);
+
+Task<ClusterSpec> cluster_spec(Script& script);
 
 // Returns once no node is still starting. Throws ClusterError as soon as one has failed, or after `timeout`.
 Task<> await_serving(Script& script, Duration timeout = forever);

@@ -14,6 +14,8 @@ class Nodes {
  public:
   Nodes(Runtime& runtime, ClusterSpec spec);
 
+  [[nodiscard]] const ClusterSpec& spec() const { return spec_; }
+
   void start_all();
   void stop_all();
 

@@ -17,7 +17,7 @@ bool is_control_request(const Message& message) {
 }
 
 bool is_data_request(const Message& message) {
-  return message.visit<ForwardedRequest, DescribeController>([](const auto& /*request*/) {});
+  return message.visit<ForwardedRequest, DescribeController, ResetMetadata>([](const auto& /*request*/) {});
 }
 
 }  // namespace
@@ -27,6 +27,7 @@ bool refuse_controller_request(Context& context, const Message& request, const S
   if (request.get_if<AllocateProducerIds>() != nullptr) context.reply(sender, ProducerIdBlock{error});
   if (request.get_if<ForwardedRequest>() != nullptr) context.reply(sender, ForwardedResponse{error});
   if (request.get_if<DescribeController>() != nullptr) context.reply(sender, ControllerView{});
+  if (request.get_if<ResetMetadata>() != nullptr) context.reply(sender, MetadataReset{});
   return is_control_request(request) || is_data_request(request);
 }
 
@@ -34,6 +35,7 @@ ActiveController::ActiveController(Context& context, SharedSettings settings, El
                                    ControllerEpoch epoch, MetadataStore& store, std::span<const MetadataRecord> stored)
     : context_(context), settings_(std::move(settings)), policy_(policy), epoch_(epoch), store_(store) {
   for (const auto& record : stored) image_.apply(record);
+  follow_settings(stored);
   // The last controller may have died between a write and its report.
   report(stored);
 }
@@ -106,11 +108,12 @@ void ActiveController::schedule_step() {
 void ActiveController::step() {
   auto request = can_step() ? mailboxes_.take(data_allowed()) : std::nullopt;
   if (!request) return;
-  Draft draft(image_, *settings_, policy_, context_.random());
+  Draft draft(image_, *settings_, policy_, context_.random(), {context_.node(), request->sender.address.node});
   std::set<NodeId> need_full_state;
   Decision decision{std::move(*request), context_.detector_now()};
   decision.reply = decide(draft, decision.request, need_full_state);
   decision.records = draft.take_records();
+  follow_settings(decision.records);
 
   // Made now, because the image runs ahead of the store.
   for (const auto& [id, broker] : image_.live_brokers()) {
@@ -131,6 +134,10 @@ Message ActiveController::decide(Draft& draft, Request& request, std::set<NodeId
   if (const auto* forwarded = message.get_if<ForwardedRequest>()) return decide_forwarded(draft, *forwarded);
   if (message.get_if<AllocateProducerIds>() != nullptr) return decide_producer_ids(draft, from);
   if (message.get_if<DescribeController>() != nullptr) return describe_cluster(image_, epoch_);
+  if (const auto* reset = message.get_if<ResetMetadata>()) {
+    decide_reset(draft, *reset);
+    return MetadataReset{true};
+  }
   if (auto* stopped = message.get_if<ReplicasStopped>()) {
     decide_replicas_stopped(draft, from, std::move(*stopped));
     return {};
@@ -142,6 +149,14 @@ Message ActiveController::decide(Draft& draft, Request& request, std::set<NodeId
     for (const auto broker : decide_brokers(draft, std::move(*registered))) need_full_state.insert(broker);
   }
   return {};
+}
+
+void ActiveController::follow_settings(std::span<const MetadataRecord> records) {
+  const bool changed = std::ranges::any_of(records, [](const MetadataRecord& record) {
+    const auto* settings = std::get_if<SettingsRecord>(&record);
+    return settings != nullptr && settings->resource.type == ResourceType::broker;
+  });
+  if (changed) settings_ = std::make_shared<const Settings>(settings_in_force(*settings_, image_, context_.node()));
 }
 
 void ActiveController::release_oldest() {

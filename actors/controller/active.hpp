@@ -64,12 +64,13 @@ class ActiveController {
   void schedule_step();
   void step();
   Message decide(Draft& draft, Request& request, std::set<NodeId>& need_full_state);
+  void follow_settings(std::span<const MetadataRecord> records);
   void release_oldest();
   void report(std::span<const MetadataRecord> records);
   void log_changes(std::span<const MetadataRecord> records);
 
   Context& context_;
-  SharedSettings settings_;
+  SharedSettings settings_;  // With the dynamic ones.
   ElectionPolicy policy_;
   ControllerEpoch epoch_;
   MetadataStore& store_;

@@ -14,6 +14,14 @@ class CommandBatch {
   void add_brokers() { brokers_changed_ = true; }
   void add_topic(const TopicInfo& topic) { metadata_.topics.push_back(topic); }
 
+  void add_settings(ResourceSettings resource) {
+    if (resource.type == ResourceType::topic) return add_topic(image_.find_topic(resource.name)->info);
+    if (resource.type == ResourceType::group || resource.name.empty() ||
+        resource.name == std::to_string(raw(broker_))) {
+      metadata_.settings.push_back(std::move(resource));
+    }
+  }
+
   void add_partition(const PartitionState& state, bool tell_replicas) {
     metadata_.partitions.push_back(state);
     if (!tell_replicas || !has_broker(state.replicas, broker_)) return;
@@ -35,7 +43,7 @@ class CommandBatch {
     const bool full = metadata_.full;
     if (full || !roles_.partitions.empty()) commands.emplace_back(std::move(roles_));
     if (full || brokers_changed_ || !metadata_.topics.empty() || !metadata_.partitions.empty() ||
-        !metadata_.deleted_topics.empty()) {
+        !metadata_.deleted_topics.empty() || !metadata_.settings.empty()) {
       metadata_.live_brokers = live_broker_infos(image_);
       commands.emplace(full ? commands.begin() : commands.end(), std::move(metadata_));
     }
@@ -57,6 +65,9 @@ class CommandBatch {
 
 std::vector<Message> full_commands(const ClusterImage& image, NodeId broker, const ControllerStamp& stamp) {
   CommandBatch batch(image, broker, stamp, true);
+  for (const auto& [resource, overrides] : image.overrides()) {
+    batch.add_settings({resource.first, resource.second, overrides});
+  }
   for (const auto& [id, topic] : image.topics()) {
     if (topic.hidden) {
       batch.add_deletion(topic);
@@ -79,6 +90,8 @@ std::vector<Message> change_commands(const ClusterImage& image, std::span<const 
       batch.add_topic(created->topic);
     } else if (const auto* deleted = std::get_if<DeleteTopicRecord>(&record)) {
       batch.add_deletion(image.topics().at(deleted->topic));
+    } else if (const auto* settings = std::get_if<SettingsRecord>(&record)) {
+      batch.add_settings(settings->resource);
     } else if (std::holds_alternative<LiveBrokersRecord>(record)) {
       batch.add_brokers();
     }

@@ -2,6 +2,8 @@
 
 #include <set>
 
+#include "actors/coordinator/internal_topics.hpp"
+
 namespace understudy {
 namespace {
 
@@ -77,6 +79,15 @@ ErrorCode decide_proposal(Draft& draft, NodeId broker, const PartitionImage& par
   return ErrorCode::none;
 }
 
+void elect_offline(Draft& draft, const Settings& settings, const TopicImage& topic) {
+  const auto is_offline = [](const PartitionImage& partition) { return partition.state.leader == no_node; };
+  if (topic.hidden || std::ranges::none_of(topic.partitions, is_offline)) return;
+  if (!topic_settings(settings, topic.info.overrides).unclean_leader_election) return;
+  for (const auto& partition : topic.partitions) {
+    if (auto change = settle_partition(partition, {}, true, draft.policy())) draft.add(std::move(*change));
+  }
+}
+
 }  // namespace
 
 std::vector<NodeId> decide_brokers(Draft& draft, std::vector<BrokerRegistration> registered) {
@@ -143,6 +154,36 @@ void decide_replicas_stopped(Draft& draft, NodeId broker, ReplicasStopped stoppe
   draft.add(std::move(deleted));
   for (const auto& id : topics) {
     if (draft.image().find_topic(id)->replicas_to_delete == 0) draft.add(RemoveTopicRecord{id});
+  }
+}
+
+Settings settings_in_force(const Settings& settings, const ClusterImage& image, NodeId broker) {
+  return with_dynamic(settings, image.overrides_of(ResourceType::broker, ""),
+                      image.overrides_of(ResourceType::broker, std::to_string(raw(broker))));
+}
+
+void decide_settings(Draft& draft, ResourceSettings resource) {
+  const auto& image = draft.image();
+  const auto type = resource.type;
+  const auto* topic = type == ResourceType::topic ? image.find_topic(resource.name) : nullptr;
+  draft.add(SettingsRecord{std::move(resource)});
+  if (type == ResourceType::group) return;
+  const auto settings = settings_in_force(draft.settings(), image, draft.parties().controller);
+  if (topic != nullptr) return elect_offline(draft, settings, *topic);
+  for (const auto& [id, each] : image.topics()) elect_offline(draft, settings, each);
+}
+
+void decide_reset(Draft& draft, const ResetMetadata& reset) {
+  const auto& prefix = reset.prefix;
+  for (const auto& [id, topic] : draft.image().topics()) {
+    const auto& name = topic.info.name;
+    if (topic.hidden || (prefix && (!name.starts_with(*prefix) || is_internal_topic(name)))) continue;
+    draft.add(DeleteTopicRecord{id});
+  }
+  const auto overrides = draft.image().overrides();
+  for (const auto& [resource, values] : overrides) {
+    const auto& [type, name] = resource;
+    if (!prefix || (type == ResourceType::group && name.starts_with(*prefix))) draft.add(SettingsRecord{{type, name}});
   }
 }
 

@@ -1,4 +1,4 @@
-// CreateTopics (key 19), with the checks of Kafka 4 in their order, and its messages.
+// CreateTopics (key 19) and CreatePartitions (key 37), with the checks of Kafka 4 in their order, and its messages.
 // As there, a broker that is down can be given replicas, and the name of a deleted topic is free at once.
 #include <fmt/core.h>
 
@@ -21,6 +21,10 @@ constexpr std::int16_t first_version_with_configs = 5;
 std::int64_t partition_count(const Settings& settings, const NewTopic& topic) {
   if (!topic.assignments.empty()) return std::ssize(topic.assignments);
   return topic.num_partitions == use_default ? settings.num_partitions : std::max(topic.num_partitions, 0);
+}
+
+Failure too_many_partitions() {
+  return {ErrorCode::policy_violation, "Excessively large number of partitions per request."};
 }
 
 Failure check_name(const ClusterImage& image, const std::string& name) {
@@ -52,7 +56,8 @@ Failure read_overrides(const NewTopic& topic, Properties& overrides) {
 
 Failure bad_assignment(std::string message) { return {ErrorCode::invalid_replica_assignment, std::move(message)}; }
 
-Failure check_replicas(const ClusterImage& image, std::vector<NodeId> replicas, std::size_t replication_factor) {
+Failure check_replicas(const ClusterImage& image, std::int64_t index, std::vector<NodeId> replicas,
+                       std::size_t replication_factor) {
   if (replicas.empty()) return bad_assignment("The manual partition assignment includes an empty replica list.");
   std::ranges::sort(replicas);
   for (auto previous = no_node; const auto broker : replicas) {
@@ -65,11 +70,17 @@ Failure check_replicas(const ClusterImage& image, std::vector<NodeId> replicas, 
           fmt::format("The manual partition assignment includes the broker {} more than once.", broker));
     }
   }
-  if (replicas.size() == replication_factor) return {};
-  return bad_assignment(
-      fmt::format("The manual partition assignment includes a partition with {} replica(s), but this is not "
-                  "consistent with previous partitions, which have {} replica(s).",
-                  replicas.size(), replication_factor));
+  if (replicas.size() != replication_factor) {
+    return bad_assignment(
+        fmt::format("The manual partition assignment includes a partition with {} replica(s), but this is not "
+                    "consistent with previous partitions, which have {} replica(s).",
+                    replicas.size(), replication_factor));
+  }
+  if (std::ranges::any_of(replicas, [&image](NodeId broker) { return image.live_brokers().contains(broker); }))
+    return {};
+  return bad_assignment(fmt::format(
+      "All brokers specified in the manual partition assignment for partition {} are fenced or in controlled shutdown.",
+      index));
 }
 
 Failure read_assignment(const ClusterImage& image, const NewTopic& topic, Assignment& assignment) {
@@ -86,18 +97,49 @@ Failure read_assignment(const ClusterImage& image, const NewTopic& topic, Assign
     if (!by_index.emplace(index, replicas).second) {
       return bad_assignment(fmt::format("Found multiple manual partition assignments for partition {}", index));
     }
-    if (auto failure = check_replicas(image, replicas, topic.assignments.front().broker_ids.size())) return failure;
-    if (std::ranges::none_of(replicas, [&image](NodeId broker) { return image.live_brokers().contains(broker); })) {
-      return bad_assignment(
-          fmt::format("All brokers specified in the manual partition assignment for partition {} are fenced or in "
-                      "controlled shutdown.",
-                      index));
-    }
+    if (auto failure = check_replicas(image, index, replicas, topic.assignments.front().broker_ids.size()))
+      return failure;
   }
   for (auto& [index, replicas] : by_index) {
     if (index != std::ssize(assignment)) {
       return bad_assignment("partitions should be a consecutive 0-based integer sequence");
     }
+    assignment.push_back(std::move(replicas));
+  }
+  return {};
+}
+
+Failure add_placed(Draft& draft, std::size_t count, std::size_t factor, Assignment& assignment) {
+  const auto& image = draft.image();
+  const auto unable = [factor](const std::string& reason) {
+    return Failure{ErrorCode::invalid_replication_factor,
+                   fmt::format("Unable to replicate the partition {} time(s): {}", factor, reason)};
+  };
+  const auto live = live_broker_infos(image);
+  if (live.empty()) return unable("All brokers are currently fenced or in controlled shutdown.");
+  if (factor > image.known_brokers().size()) {
+    return unable(
+        fmt::format("The target replication factor of {} cannot be reached because only {} broker(s) are registered "
+                    "or some brokers have all their log directories cordoned.",
+                    factor, image.known_brokers().size()));
+  }
+  auto start = draft.random().below(live.size());
+  const auto shift = draft.random().below(live.size());
+  // A topic that grows goes on round the brokers from where its first partition began.
+  if (!assignment.empty()) start = position_in_ring(live, assignment.front().front());
+  auto added = place_replicas(live, {.partitions = count,
+                                     .replication_factor = std::min(factor, live.size()),
+                                     .start = start,
+                                     .shift = shift,
+                                     .first_partition = assignment.size()});
+
+  // Brokers that are down take turns at the places that the live ones cannot fill.
+  std::vector<NodeId> down;
+  for (const auto& [broker, handled] : image.known_brokers()) {
+    if (!image.live_brokers().contains(broker)) down.push_back(broker);
+  }
+  for (std::size_t turn = 0; auto& replicas : added) {
+    while (replicas.size() < factor) replicas.push_back(down[turn++ % down.size()]);
     assignment.push_back(std::move(replicas));
   }
   return {};
@@ -111,35 +153,10 @@ Failure place(Draft& draft, const NewTopic& topic, Assignment& assignment) {
   if (topic.num_partitions < use_default || topic.num_partitions == 0) {
     return {ErrorCode::invalid_partitions, "Number of partitions was set to an invalid non-positive value."};
   }
-  const auto& image = draft.image();
-  const auto factor = static_cast<std::size_t>(
-      topic.replication_factor == use_default ? draft.settings().default_replication_factor : topic.replication_factor);
-  const auto unable = [factor](const std::string& reason) {
-    return Failure{ErrorCode::invalid_replication_factor,
-                   fmt::format("Unable to replicate the partition {} time(s): {}", factor, reason)};
-  };
-  const auto live = live_broker_infos(image);
-  if (live.empty()) return unable("All brokers are currently fenced or in controlled shutdown.");
-  if (factor > image.known_brokers().size()) {
-    return unable(
-        fmt::format("The target replication factor of {} cannot be reached because only {} broker(s) are registered "
-                    "or some brokers have all their log directories cordoned.",
-                    factor, image.known_brokers().size()));
-  }
-  assignment = place_replicas(live, {.partitions = static_cast<std::size_t>(partition_count(draft.settings(), topic)),
-                                     .replication_factor = std::min(factor, live.size()),
-                                     .start = draft.random().below(live.size()),
-                                     .shift = draft.random().below(live.size())});
-
-  // Brokers that are down take turns at the places that the live ones cannot fill.
-  std::vector<NodeId> down;
-  for (const auto& [broker, handled] : image.known_brokers()) {
-    if (!image.live_brokers().contains(broker)) down.push_back(broker);
-  }
-  for (std::size_t turn = 0; auto& replicas : assignment) {
-    while (replicas.size() < factor) replicas.push_back(down[turn++ % down.size()]);
-  }
-  return {};
+  const auto factor =
+      topic.replication_factor == use_default ? draft.settings().default_replication_factor : topic.replication_factor;
+  return add_placed(draft, static_cast<std::size_t>(partition_count(draft.settings(), topic)),
+                    static_cast<std::size_t>(factor), assignment);
 }
 
 Failure plan(Draft& draft, const NewTopic& topic, TopicRecord& record) {
@@ -169,14 +186,51 @@ Result succeeded(const Settings& settings, const TopicRecord& record, std::int16
   return result;
 }
 
+void elect_first_leaders(Draft& draft, const TopicId& id) {
+  for (const auto& partition : draft.image().topics().at(id).partitions) {
+    if (partition.phase != PartitionPhase::created) continue;
+    if (auto first = settle_partition(partition, {}, false, draft.policy())) draft.add(std::move(*first));
+  }
+}
+
 void create(Draft& draft, TopicRecord record) {
   const auto id = record.topic.id;
   // Logs are named by topic id, and a broker that missed its StopReplica deletes them at its next full LeaderAndIsr.
   if (const auto* hidden = draft.image().find_topic(record.topic.name)) draft.add(RemoveTopicRecord{hidden->info.id});
   draft.add(std::move(record));
-  for (const auto& partition : draft.image().topics().at(id).partitions) {
-    if (auto first = settle_partition(partition, {}, false, draft.policy())) draft.add(std::move(*first));
+  elect_first_leaders(draft, id);
+}
+
+// `allowance` is how many partitions the request may still add.
+Failure plan_growth(Draft& draft, const kafka::CreatePartitionsRequest::Topic& wanted, std::int64_t& allowance,
+                    TopicGrownRecord& record) {
+  const auto* topic = draft.image().find_visible_topic(wanted.name);
+  if (topic == nullptr) return {ErrorCode::unknown_topic_or_partition};
+  const auto present = std::ssize(topic->partitions);
+  const auto added = wanted.count - present;
+  if (added == 0) return {ErrorCode::invalid_partitions, fmt::format("Topic already has {} partition(s).", present)};
+  if (added < 0) {
+    return {ErrorCode::invalid_partitions,
+            fmt::format("The topic {} currently has {} partition(s); {} would not be an increase.", wanted.name,
+                        present, wanted.count)};
   }
+  if (wanted.assignments && std::ssize(*wanted.assignments) != added) {
+    return bad_assignment(
+        fmt::format("Attempted to add {} additional partition(s), but only {} assignment(s) were specified.", added,
+                    wanted.assignments->size()));
+  }
+  if (added > allowance) return too_many_partitions();
+  allowance -= added;
+  record.topic = topic->info.id;
+  auto& assignment = record.assignment;
+  for (const auto& partition : topic->partitions) assignment.push_back(partition.state.replicas);
+  const auto factor = assignment.front().size();
+  if (!wanted.assignments) return add_placed(draft, static_cast<std::size_t>(added), factor, assignment);
+  for (const auto& [replicas] : *wanted.assignments) {
+    if (auto failure = check_replicas(draft.image(), std::ssize(assignment), replicas, factor)) return failure;
+    assignment.push_back(replicas);
+  }
+  return {};
 }
 
 }  // namespace
@@ -196,7 +250,7 @@ kafka::CreateTopicsResponse decide_create_topics(Draft& draft, const kafka::Crea
     TopicRecord record{.topic = {draft.random().uuid(), topic.name}};
     Failure failure;
     if (partitions > partitions_per_request_max) {
-      failure = {ErrorCode::policy_violation, "Excessively large number of partitions per request."};
+      failure = too_many_partitions();
     } else if (count > 1) {
       failure = {ErrorCode::invalid_request, "Duplicate topic name."};
     } else {
@@ -204,6 +258,28 @@ kafka::CreateTopicsResponse decide_create_topics(Draft& draft, const kafka::Crea
     }
     response.topics.push_back(failure ? failed(topic.name, failure) : succeeded(draft.settings(), record, version));
     if (!failure && !request.validate_only) create(draft, std::move(record));
+  }
+  return response;
+}
+
+kafka::CreatePartitionsResponse decide_create_partitions(Draft& draft, const kafka::CreatePartitionsRequest& request,
+                                                         std::int16_t /*version*/) {
+  std::map<std::string_view, int> mentions;
+  for (const auto& topic : request.topics) ++mentions[topic.name];
+  kafka::CreatePartitionsResponse response;
+  auto allowance = partitions_per_request_max;
+  for (const auto& topic : request.topics) {
+    const auto count = std::exchange(mentions[topic.name], 0);
+    if (count == 0) continue;
+    TopicGrownRecord record;
+    const auto failure = count > 1 ? Failure{ErrorCode::invalid_request, "Duplicate topic name."}
+                                   : plan_growth(draft, topic, allowance, record);
+    response.topics.push_back(
+        {topic.name, failure.code, failure.message.empty() ? std::nullopt : std::optional(failure.message)});
+    if (failure || request.validate_only) continue;
+    const auto id = record.topic;
+    draft.add(std::move(record));
+    elect_first_leaders(draft, id);
   }
   return response;
 }

@@ -23,6 +23,9 @@ constexpr ForwardedApi row{&Request::api, [](Draft& draft, const ForwardedReques
 constexpr std::array forwarded_apis{
     row<kafka::CreateTopicsRequest, decide_create_topics>,
     row<kafka::DeleteTopicsRequest, decide_delete_topics>,
+    row<kafka::AlterConfigsRequest, decide_alter_configs>,
+    row<kafka::CreatePartitionsRequest, decide_create_partitions>,
+    row<kafka::IncrementalAlterConfigsRequest, decide_incremental_alter_configs>,
 };
 
 }  // namespace

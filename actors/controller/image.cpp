@@ -40,6 +40,21 @@ const TopicImage* ClusterImage::find_topic(const std::string& name) const {
   return found == by_name_.end() ? nullptr : find_topic(found->second);
 }
 
+const TopicImage* ClusterImage::find_visible_topic(const std::string& name) const {
+  const auto* topic = find_topic(name);
+  return topic == nullptr || topic->hidden ? nullptr : topic;
+}
+
+const Properties& ClusterImage::overrides_of(ResourceType type, const std::string& name) const {
+  static const Properties none;
+  if (type == ResourceType::topic) {
+    const auto* topic = find_visible_topic(name);
+    return topic == nullptr ? none : topic->info.overrides;
+  }
+  const auto found = overrides_.find({type, name});
+  return found == overrides_.end() ? none : found->second;
+}
+
 const TopicImage* ClusterImage::find_colliding_topic(const std::string& name) const {
   const auto found = by_collision_name_.find(collision_name(name));
   return found == by_collision_name_.end() ? nullptr : find_topic(found->second);
@@ -71,10 +86,28 @@ void ClusterImage::replay(const TopicRecord& record) {
   INVARIANT(!topics_.contains(info.id) && !by_name_.contains(info.name));
   by_name_[info.name] = info.id;
   by_collision_name_[collision_name(info.name)] = info.id;
-  auto& topic = topics_[info.id] = {info};
-  topic.partitions.reserve(record.assignment.size());
-  for (const auto& replicas : record.assignment) {
-    const PartitionId id{info.id, static_cast<std::int32_t>(topic.partitions.size())};
+  grow(topics_[info.id] = {info}, record.assignment);
+}
+
+void ClusterImage::replay(const TopicGrownRecord& record) { grow(topics_.at(record.topic), record.assignment); }
+
+void ClusterImage::replay(const SettingsRecord& record) {
+  const auto& [type, name, overrides] = record.resource;
+  if (type == ResourceType::topic) {
+    topics_.at(by_name_.at(name)).info.overrides = overrides;
+  } else if (overrides.empty()) {
+    overrides_.erase({type, name});
+  } else {
+    overrides_[{type, name}] = overrides;
+  }
+}
+
+void ClusterImage::grow(TopicImage& topic, const Assignment& assignment) const {
+  INVARIANT(!topic.hidden && assignment.size() > topic.partitions.size());
+  topic.partitions.reserve(assignment.size());
+  while (topic.partitions.size() < assignment.size()) {
+    const auto& replicas = assignment[topic.partitions.size()];
+    const PartitionId id{topic.info.id, static_cast<std::int32_t>(topic.partitions.size())};
     auto& partition = topic.partitions.emplace_back(PartitionImage{.state = {.id = id, .replicas = replicas}});
     move_to(partition.phase, PartitionPhase::created);
     partition.replica_phases.resize(replicas.size());

@@ -39,6 +39,7 @@ class ClusterImage {
   [[nodiscard]] const std::map<TopicId, TopicImage>& topics() const { return topics_; }
   [[nodiscard]] const TopicImage* find_topic(const TopicId& id) const;
   [[nodiscard]] const TopicImage* find_topic(const std::string& name) const;
+  [[nodiscard]] const TopicImage* find_visible_topic(const std::string& name) const;
   [[nodiscard]] const PartitionImage* find_partition(const PartitionId& id) const;
   // The visible topic with this name, if '.' and '_' count as one letter, as they do in Kafka's metrics.
   [[nodiscard]] const TopicImage* find_colliding_topic(const std::string& name) const;
@@ -48,6 +49,12 @@ class ClusterImage {
   [[nodiscard]] BrokerEpoch live_epoch(NodeId broker) const;
   // The last handled registration of every broker that has ever joined.
   [[nodiscard]] const std::map<NodeId, HandledRegistration>& known_brokers() const { return known_brokers_; }
+
+  // Of each broker and group that has any.
+  using Overrides = std::map<std::pair<ResourceType, std::string>, Properties>;
+  [[nodiscard]] const Overrides& overrides() const { return overrides_; }
+  // Empty for a resource that does not exist.
+  [[nodiscard]] const Properties& overrides_of(ResourceType type, const std::string& name) const;
 
   [[nodiscard]] ProducerId next_producer_id() const { return next_producer_id_; }
 
@@ -60,6 +67,9 @@ class ClusterImage {
   void replay(const ReplicasDeletedRecord& record);
   void replay(const RemoveTopicRecord& record);
   void replay(const ProducerIdsRecord& record);
+  void replay(const TopicGrownRecord& record);
+  void replay(const SettingsRecord& record);
+  void grow(TopicImage& topic, const Assignment& assignment) const;
   void follow_brokers(TopicImage& topic) const;
 
   std::map<TopicId, TopicImage> topics_;
@@ -67,6 +77,7 @@ class ClusterImage {
   std::map<std::string, TopicId> by_collision_name_;
   std::map<NodeId, BrokerRegistration> live_brokers_;
   std::map<NodeId, HandledRegistration> known_brokers_;
+  Overrides overrides_;
   ProducerId next_producer_id_ = 0;
 };
 

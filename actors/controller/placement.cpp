@@ -56,4 +56,9 @@ Assignment place_replicas(std::span<const BrokerInfo> brokers, const PlacementSp
   return assignment;
 }
 
+std::size_t position_in_ring(std::span<const BrokerInfo> brokers, NodeId broker) {
+  const auto ring = alternate_racks(brokers);
+  return static_cast<std::size_t>(std::ranges::find(ring, broker, &Seat::broker) - ring.begin()) % ring.size();
+}
+
 }  // namespace understudy

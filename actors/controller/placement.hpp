@@ -21,4 +21,7 @@ struct PlacementSpec {
 // count as one rack.
 [[nodiscard]] Assignment place_replicas(std::span<const BrokerInfo> brokers, const PlacementSpec& spec);
 
+// The `start` with which `broker` leads partition 0, or 0 if it is not among `brokers`.
+[[nodiscard]] std::size_t position_in_ring(std::span<const BrokerInfo> brokers, NodeId broker);
+
 }  // namespace understudy

@@ -4,6 +4,7 @@
 #include "actors/zookeeper/ops.hpp"
 #include "protocol/malformed.hpp"
 #include "protocol/topic_name.hpp"
+#include "runtime/settings/dynamic.hpp"
 #include "runtime/text.hpp"
 
 namespace understudy {
@@ -29,9 +30,9 @@ NodeId broker_named(const std::string& name) {
   return NodeId{*id};
 }
 
-Properties parse_overrides(const std::string& data) {
+Properties parse_overrides(ResourceType type, const std::string& data) {
   auto overrides = znodes::parse_config(data);
-  if (const auto failure = check_topic_overrides(overrides)) throw Malformed(failure.message);
+  if (const auto failure = check_stored_overrides(type, overrides)) throw Malformed(failure.message);
   return overrides;
 }
 
@@ -60,23 +61,29 @@ void ZkStore::answer(Tag tag, SessionAnswer& answer) {
 
 void ZkStore::read(std::vector<ZkOp> ops, SessionCalls::Callback done) {
   const auto all = std::make_shared<std::vector<ZkResult>>();
-  if (ops.empty()) return done(*all);
+  // Even an empty read waits its turn, unless nothing is ahead of it.
+  if (ops.empty() && reads_under_way_ == 0) return done(*all);
   const auto finish = std::make_shared<SessionCalls::Callback>(std::move(done));
-  for (std::span rest(ops); !rest.empty();) {
+  ++reads_under_way_;
+  std::span rest(ops);
+  do {
     const auto part = rest.first(std::min(rest.size(), reads_per_request_max));
     rest = rest.subspan(part.size());
     calls_.call({{std::move_iterator(part.begin()), std::move_iterator(part.end())}},
-                [all, finish, last = rest.empty()](std::vector<ZkResult>& results) {
+                [this, all, finish, last = rest.empty()](std::vector<ZkResult>& results) {
                   std::ranges::move(results, std::back_inserter(*all));
-                  if (last) (*finish)(*all);
+                  if (!last) return;
+                  --reads_under_way_;
+                  (*finish)(*all);
                 });
-  }
+  } while (!rest.empty());
 }
 
 void ZkStore::load(Loaded done) {
   read({zk::get_children(znodes::topics), zk::get_children(znodes::handled_brokers),
         zk::get_children(znodes::topic_deletions), zk::get_data(znodes::producer_id_block),
-        zk::exists(znodes::write_chain)},
+        zk::exists(znodes::write_chain), zk::get_children(znodes::broker_configs),
+        zk::get_children(znodes::group_configs)},
        [this, load = std::make_shared<Load>(Load{std::move(done)})](std::vector<ZkResult>& results) {
          load->deletions = std::move(results[2].children);
          std::ranges::sort(load->deletions);
@@ -85,8 +92,27 @@ void ZkStore::load(Loaded done) {
            load->records.emplace_back(parse_znode(results[3], path, znodes::parse_producer_ids));
          }
          chain_version_ = results[4].stat.version;
+         // Answers come in order, so these two are done before the topics are.
+         load_settings(load, ResourceType::broker, std::move(results[5].children));
+         load_settings(load, ResourceType::group, std::move(results[6].children));
          load_topics(load, results);
        });
+}
+
+void ZkStore::load_settings(const std::shared_ptr<Load>& load, ResourceType type, std::vector<std::string> names) {
+  const auto* parent = type == ResourceType::broker ? znodes::broker_configs : znodes::group_configs;
+  std::vector<ZkOp> ops;
+  ops.reserve(names.size());
+  for (const auto& name : names) ops.push_back(zk::get_data(znodes::child(parent, name)));
+  read(std::move(ops), [this, load, type, parent, names = std::move(names)](std::vector<ZkResult>& results) {
+    for (auto next = results.begin(); const auto& name : names) {
+      const auto path = [&] { return znodes::child(parent, name); };
+      load->records.emplace_back(parse_znode(*next++, path, [&](const std::string& data) {
+        return SettingsRecord{{type, znodes::parse_config_name(name), parse_overrides(type, data)}};
+      }));
+      config_paths_.insert(path());
+    }
+  });
 }
 
 void ZkStore::load_topics(const std::shared_ptr<Load>& load, const std::vector<ZkResult>& listings) {
@@ -112,7 +138,8 @@ void ZkStore::load_topics(const std::shared_ptr<Load>& load, const std::vector<Z
         if (topics_.contains(parsed.topic.id)) throw Malformed("another topic has its id");
         return parsed;
       });
-      record.topic.overrides = take(znodes::topic_configs, name, parse_overrides);
+      record.topic.overrides = take(znodes::topic_configs, name,
+                                    [](const std::string& data) { return parse_overrides(ResourceType::topic, data); });
       topics_[record.topic.id] = {name, std::vector<bool>(record.assignment.size())};
       load->topics.push_back(std::move(record));
     }
@@ -216,6 +243,24 @@ void ZkStore::add(const TopicRecord& record) {
   add_together(zk::create(znodes::child(znodes::topic_configs, name), znodes::format_config(record.topic.overrides)),
                zk::create(znodes::child(znodes::topics, name), znodes::format_topic(record)),
                zk::create(znodes::partitions_of(name)));
+}
+
+void ZkStore::add(const TopicGrownRecord& record) {
+  auto& topic = topics_.at(record.topic);
+  topic.has_state.resize(record.assignment.size());
+  add_together(zk::set_data(znodes::child(znodes::topics, topic.name),
+                            znodes::format_topic({{record.topic}, record.assignment})));
+}
+
+void ZkStore::add(const SettingsRecord& record) {
+  const auto& [type, name, overrides] = record.resource;
+  auto path = znodes::config_of(type, name);
+  if (type != ResourceType::topic && overrides.empty()) {
+    if (config_paths_.erase(path) > 0) add_together(zk::remove(std::move(path)));
+    return;
+  }
+  const bool is_new = type != ResourceType::topic && config_paths_.insert(path).second;
+  add_together(ZkOp{is_new ? ZkOpKind::create : ZkOpKind::set_data, std::move(path), znodes::format_config(overrides)});
 }
 
 void ZkStore::add(const PartitionRecord& record) {

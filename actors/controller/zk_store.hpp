@@ -44,6 +44,7 @@ class ZkStore final : public MetadataStore {
   struct Load;
 
   void read(std::vector<ZkOp> ops, SessionCalls::Callback done);
+  void load_settings(const std::shared_ptr<Load>& load, ResourceType type, std::vector<std::string> names);
   void load_topics(const std::shared_ptr<Load>& load, const std::vector<ZkResult>& listings);
   void load_states(const std::shared_ptr<Load>& load);
 
@@ -56,6 +57,8 @@ class ZkStore final : public MetadataStore {
   void add(const DeleteTopicRecord& record);
   void add(const RemoveTopicRecord& record);
   void add(const ProducerIdsRecord& record);
+  void add(const TopicGrownRecord& record);
+  void add(const SettingsRecord& record);
   template <class... Ops>
   void add_together(Ops... ops);
   void send_multi();
@@ -70,7 +73,9 @@ class ZkStore final : public MetadataStore {
 
   std::map<TopicId, StoredTopic> topics_;
   std::set<NodeId> handled_brokers_;
+  std::set<std::string> config_paths_;  // Of brokers and groups.
 
+  std::size_t reads_under_way_ = 0;
   std::int32_t chain_version_ = 0;
   std::vector<ZkOp> multi_;
   std::size_t multi_bytes_ = 0;

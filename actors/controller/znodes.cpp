@@ -13,6 +13,8 @@ namespace {
 
 using Json = nlohmann::json;
 
+constexpr std::string_view default_entity = "<default>";
+
 // JSON must be UTF-8, so each byte that is not part of a character becomes U+FFFD.
 std::string json_string(std::string_view text) {
   return Json(text).dump(-1, ' ', false, Json::error_handler_t::replace);
@@ -131,6 +133,33 @@ TopicRecord parse_topic(std::string_view data, std::string name) {
     }
     return record;
   });
+}
+
+std::string config_of(ResourceType type, std::string_view name) {
+  if (type == ResourceType::topic) return child(topic_configs, name);
+  std::string encoded(name.empty() ? default_entity : "");
+  for (const unsigned char letter : name) {
+    // No znode may be called . or ..
+    const bool plain =
+        std::isalnum(letter) != 0 || letter == '-' || letter == '_' || (letter == '.' && !encoded.empty());
+    encoded += plain ? std::string(1, static_cast<char>(letter)) : fmt::format("%{:02X}", letter);
+  }
+  return child(type == ResourceType::broker ? broker_configs : group_configs, encoded);
+}
+
+std::string parse_config_name(std::string_view znode_name) {
+  if (znode_name == default_entity) return {};
+  const auto parts = split(znode_name, '%');
+  std::string name(parts.front());
+  for (const auto part : std::span(parts).subspan(1)) {
+    std::uint8_t letter = 0;
+    if (part.size() < 2 || std::from_chars(part.data(), part.data() + 2, letter, 16).ptr != part.data() + 2) {
+      throw Malformed("its name is not URL-encoded");
+    }
+    name += static_cast<char>(letter);
+    name += part.substr(2);
+  }
+  return name;
 }
 
 std::string format_config(const Properties& overrides) {

@@ -16,6 +16,8 @@ inline constexpr const char* cluster_id = "/cluster/id";
 inline constexpr const char* broker_ids = "/brokers/ids";
 inline constexpr const char* topics = "/brokers/topics";
 inline constexpr const char* topic_configs = "/config/topics";
+inline constexpr const char* broker_configs = "/config/brokers";
+inline constexpr const char* group_configs = "/config/groups";
 inline constexpr const char* topic_deletions = "/admin/delete_topics";
 inline constexpr const char* producer_id_block = "/latest_producer_id_block";
 inline constexpr const char* handled_brokers = "/understudy/brokers";
@@ -24,10 +26,9 @@ inline constexpr const char* write_chain = "/understudy/write_chain";
 
 // What a broker creates, empty, if it is missing. Parents come first.
 inline constexpr std::array skeleton{
-    "/admin",          topic_deletions, "/brokers",        broker_ids,        topics,
-    "/brokers/seqid",  "/cluster",      "/config",         "/config/changes", topic_configs,
-    "/config/brokers", "/consumers",    producer_id_block, "/understudy",     handled_brokers,
-    write_chain,
+    "/admin",     topic_deletions,   "/brokers",        broker_ids,      topics,         "/brokers/seqid",
+    "/cluster",   "/config",         "/config/changes", topic_configs,   broker_configs, group_configs,
+    "/consumers", producer_id_block, "/understudy",     handled_brokers, write_chain,
 };
 
 [[nodiscard]] std::string child(std::string_view parent, std::string_view name);
@@ -52,6 +53,9 @@ inline constexpr std::array skeleton{
 // Without the overrides.
 [[nodiscard]] TopicRecord parse_topic(std::string_view data, std::string name);
 
+// A broker's default is called <default>. Other names are URL-encoded, as Kafka does with those of users.
+[[nodiscard]] std::string config_of(ResourceType type, std::string_view name);
+[[nodiscard]] std::string parse_config_name(std::string_view znode_name);
 [[nodiscard]] std::string format_config(const Properties& overrides);
 [[nodiscard]] Properties parse_config(std::string_view data);
 

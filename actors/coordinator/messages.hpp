@@ -3,8 +3,7 @@
 
 #include <set>
 
-#include "protocol/error_code.hpp"
-#include "protocol/ids.hpp"
+#include "protocol/messages/operation.hpp"
 
 namespace understudy {
 
@@ -21,11 +20,6 @@ struct ResignCoordinator {};
 // To group coordinators, once the broker's view shows a topic made, grown or deleted.
 struct TopicsChanged {
   std::set<TopicId> deleted;
-};
-
-// May answer any request in place of its own reply. The request may still have taken effect.
-struct CoordinatorRefusal {
-  ErrorCode error = ErrorCode::not_coordinator;
 };
 
 }  // namespace understudy

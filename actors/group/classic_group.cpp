@@ -408,6 +408,10 @@ void ClassicGroup::leave(std::vector<kafka::LeaveGroupResponse::Member>& leaving
   if (members_.size() < size_before || state_ == State::preparing_rebalance) rebalance();
 }
 
+void ClassicGroup::dismiss_members() {
+  while (!members_.empty()) remove_member(members_.begin()->second);
+}
+
 void ClassicGroup::remove_member(Member& member) {
   answer_join(member, refusal(ErrorCode::unknown_member_id));
   answer_sync(member, ErrorCode::unknown_member_id);

@@ -38,6 +38,7 @@ class ClassicGroup final : public Group {
   [[nodiscard]] std::string_view protocol_type() const override { return protocol_type_; }
   [[nodiscard]] bool is_empty() const override { return state_ == State::empty; }
   void loaded() override;
+  void dismiss_members() override;
   void write_tombstones() override;
   [[nodiscard]] ErrorCode admit_commit(const Committer& committer, std::span<const PartitionId> partitions) override;
   [[nodiscard]] ErrorCode check_fetch(const kafka::OffsetFetchRequest::Group& /*request*/) const override {

@@ -142,7 +142,7 @@ void ConsumerGroup::loaded() {
     subscriptions_.add(member.subscription);
     if (member.subscription.instance_id) static_members_[*member.subscription.instance_id] = id;
     hold(member.current);
-    member.session_deadline = deadline_in(settings().consumer_session_timeout);
+    member.session_deadline = deadline_in(settings_in_force().consumer_session_timeout);
     if (member.current.revoking.empty()) continue;
     member.rebalance_deadline = deadline_in(Milliseconds(member.subscription.rebalance_timeout_ms));
   }
@@ -187,10 +187,10 @@ ConsumerGroupHeartbeatResponse ConsumerGroup::heartbeat(ConsumerHeartbeat heartb
     advance(member, request.owned_partitions);
     reassigned = before != partitions_of(member.current.assigned);
   }
-  member.session_deadline = deadline_in(settings().consumer_session_timeout);
+  member.session_deadline = deadline_in(settings_in_force().consumer_session_timeout);
 
   response.member_epoch = member.current.epoch;
-  response.heartbeat_interval_ms = static_cast<std::int32_t>(settings().consumer_heartbeat_interval.count());
+  response.heartbeat_interval_ms = static_cast<std::int32_t>(settings_in_force().consumer_heartbeat_interval.count());
   // A member sends every field after an error, when it may have missed an answer.
   const bool is_full = request.rebalance_timeout_ms != -1 && request.owned_partitions &&
                        (request.subscribed_topic_names || request.subscribed_topic_regex);
@@ -307,7 +307,7 @@ void ConsumerGroup::update_target() {
   if (target_.epoch >= epoch_.epoch) return;
   const auto wall_clock = coordinator_.context().wall_clock();
   const auto age = Milliseconds(wall_clock - target_.timestamp);
-  if (age >= 0ms && age < settings().consumer_assignment_interval) return;
+  if (age >= 0ms && age < settings_in_force().consumer_assignment_interval) return;
 
   // Static members sort by what survives their restarts, so that their ranges do too.
   std::vector<Member*> members;
@@ -383,6 +383,12 @@ void ConsumerGroup::leave(std::vector<kafka::LeaveGroupResponse::Member>& leavin
     each.error_code = check_member(member_id, each.group_instance_id).code;
     if (each.error_code == ErrorCode::none) member_ids.insert(member_id);
   }
+  remove_members(member_ids);
+}
+
+void ConsumerGroup::dismiss_members() {
+  std::set<std::string> member_ids;
+  for (const auto& [member_id, member] : members_) member_ids.insert(member_id);
   remove_members(member_ids);
 }
 

@@ -41,6 +41,7 @@ class ConsumerGroup final : public Group {
   [[nodiscard]] std::string_view protocol_type() const override { return consumer_protocol_type; }
   [[nodiscard]] bool is_empty() const override { return members_.empty(); }
   void loaded() override;
+  void dismiss_members() override;
   void write_tombstones() override;
   [[nodiscard]] ErrorCode admit_commit(const Committer& committer, std::span<const PartitionId> partitions) override;
   [[nodiscard]] ErrorCode check_fetch(const kafka::OffsetFetchRequest::Group& request) const override;

@@ -46,6 +46,8 @@ class Group {
 
   // The log has been replayed: every member's session starts afresh.
   virtual void loaded() = 0;
+  // Removes every member, ahead of the group's deletion.
+  virtual void dismiss_members() = 0;
   // Removes the group's own records from the log, but not its offsets.
   virtual void write_tombstones() = 0;
 
@@ -81,6 +83,11 @@ class Group {
 
   [[nodiscard]] Instant now() const { return coordinator_.context().now(); }
   [[nodiscard]] const GroupSettings& settings() const { return coordinator_.settings().groups; }
+  // With the dynamic settings, the group's own included.
+  [[nodiscard]] GroupSettings settings_in_force() const {
+    const auto view = coordinator_.view();
+    return group_settings(*view->settings, view->group_overrides(id_));
+  }
 
   Coordinator& coordinator_;
 

@@ -65,7 +65,7 @@ class GroupCoordinator final : public CoordinatorState {
                          CommitTransactionalOffsets, WriteGroupMarker, FetchGroupOffsets, ClassicGroup::Join,
                          FromClient<kafka::SyncGroupRequest>, FromClient<kafka::LeaveGroupRequest>,
                          FromClient<kafka::OffsetDeleteRequest>, kafka::ListGroupsRequest, DescribeClassicGroup,
-                         DescribeConsumerGroup, DeleteGroup>(handler);
+                         DescribeConsumerGroup, DeleteGroup, ForgetGroups>(handler);
   }
 
   // Null if there is no such group, or it is of the other kind.
@@ -321,6 +321,16 @@ class GroupCoordinator final : public CoordinatorState {
       erase(*group);
     }
     coordinator_.reply(sender, std::move(result));
+  }
+
+  void on(ForgetGroups& request, const Sender& sender) {
+    auto next = groups_.lower_bound(request.prefix);
+    while (next != groups_.end() && next->first.starts_with(request.prefix)) {
+      auto& group = *next++->second.group;
+      group.dismiss_members();
+      erase(group);
+    }
+    coordinator_.reply(sender, GroupsForgotten{});
   }
 
   Coordinator& coordinator_;

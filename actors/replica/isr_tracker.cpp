@@ -142,4 +142,13 @@ bool IsrTracker::is_at_rest(Offset log_end, Instant now) const {
   });
 }
 
+NodeId IsrTracker::best_to_read_from(const std::vector<NodeId>& candidates, Offset offset) const {
+  auto best = std::pair(offset, no_node);
+  for (const auto& follower : followers_) {
+    if (!follower.offset || std::ranges::count(candidates, follower.id) == 0) continue;
+    if (std::ranges::count(state_.isr, follower.id) > 0) best = std::max(best, {*follower.offset, follower.id});
+  }
+  return best.second;
+}
+
 }  // namespace understudy

@@ -30,6 +30,9 @@ class IsrTracker {
   [[nodiscard]] std::optional<Offset> committable(Offset stored_end, Offset log_end, std::int32_t min_isr,
                                                   Instant now) const;
 
+  // The furthest of these followers that is in the ISR and has reached `offset`, or no_node.
+  [[nodiscard]] NodeId best_to_read_from(const std::vector<NodeId>& candidates, Offset offset) const;
+
   // Each gives a change for the controller, unless none is due or one is in flight.
   [[nodiscard]] std::optional<IsrProposal> propose_expansion(Offset high_watermark);
   [[nodiscard]] std::optional<IsrProposal> propose_shrink(Offset log_end, Instant now);

@@ -29,6 +29,8 @@ RecordsRead LogReader::inspect(const ReadRecords& request) {
                      .leader = standing_.known_leader,
                      .last_stable_offset = log_.last_stable_offset()};
   if (request.offset < log_.start()) return refuse(ErrorCode::offset_out_of_range);
+  if (standing_.leader) result.preferred = standing_.leader->isr().best_to_read_from(request.nearby, request.offset);
+  if (result.preferred != no_node) return result;
   if (request.last_fetched_epoch != no_leader_epoch) {
     const auto shared = log_.epochs().end_of(request.last_fetched_epoch, log_.end());
     if (shared.epoch == no_leader_epoch) return refuse(ErrorCode::offset_out_of_range);
@@ -42,7 +44,7 @@ RecordsRead LogReader::inspect(const ReadRecords& request) {
 
 void LogReader::read(const ReadRecords& request, const Sender& consumer) {
   auto result = inspect(request);
-  if (result.error != ErrorCode::none || result.divergence || !request.max_bytes) {
+  if (result.error != ErrorCode::none || result.divergence || result.preferred != no_node || !request.max_bytes) {
     return context_.reply(consumer, std::move(result));
   }
   consumed_until_ = std::max(consumed_until_, context_.now() + request.watch_for + consumer_pause_max);

@@ -102,6 +102,7 @@ struct ReadRecords {
   Tag watch = 0;
   Duration watch_for{};
   bool read_committed = false;
+  std::vector<NodeId> nearby;  // Brokers that the consumer would rather read from.
 };
 
 struct RecordsRead {
@@ -113,6 +114,7 @@ struct RecordsRead {
   std::vector<Batch> batches;
   Offset last_stable_offset = -1;
   std::vector<AbortedTransaction> aborted;  // For read_committed: those that overlap `batches`.
+  NodeId preferred = no_node;               // The follower to read from, in place of any records.
 };
 
 // The high watermark or the replica's role has changed.

@@ -86,7 +86,7 @@ class Replica final : public Machine {
 
   // Only a partition that is being written gains producers, so the tick is often enough.
   void expire_producers() {
-    const auto expiration = settings_->producer_id_expiration;
+    const auto expiration = log_.settings().producer_id_expiration;
     if (context_.now() < producers_expired_at_ + std::min<Duration>(expiration, 10min)) return;
     producers_expired_at_ = context_.now();
     log_.producers().expire(context_.wall_clock() - expiration.count());

@@ -39,7 +39,8 @@ struct UpdateMetadata {
   std::vector<TopicInfo> topics;         // New, or with changed settings.
   std::vector<PartitionState> partitions;
   std::vector<TopicId> deleted_topics;
-  UNDERSTUDY_FIELDS(stamp, full, live_brokers, topics, partitions, deleted_topics)
+  std::vector<ResourceSettings> settings;  // Of brokers and groups, where they changed.
+  UNDERSTUDY_FIELDS(stamp, full, live_brokers, topics, partitions, deleted_topics, settings)
 };
 
 // Stops replicas and deletes their logs. Answered with ReplicasStopped once that is durable.
@@ -99,6 +100,7 @@ struct ProducerIdBlock {
 };
 
 // A client's request that only the controller can serve, such as CreateTopics. The broker has checked that it decodes.
+// The operator may send one to Role::broker, which passes it on.
 struct ForwardedRequest {
   std::int16_t api_key = 0;
   std::int16_t api_version = 0;
@@ -108,7 +110,8 @@ struct ForwardedRequest {
 
 // Follows the UpdateMetadata that shows the request's effects.
 struct ForwardedResponse {
-  // NOT_CONTROLLER, or THROTTLING_QUOTA_EXCEEDED from a full mailbox. Otherwise `body` is the client's answer.
+  // NOT_CONTROLLER and THROTTLING_QUOTA_EXCEEDED, from a full mailbox, mean to try again. Any other error means that
+  // the controller cannot read the request. Without one, `body` is the client's answer.
   ErrorCode error = ErrorCode::none;
   Bytes body;
   UNDERSTUDY_FIELDS(error, body)

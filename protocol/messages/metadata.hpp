@@ -40,6 +40,17 @@ struct TopicInfo {
   UNDERSTUDY_FIELDS(id, name, overrides)
 };
 
+// What settings can belong to, with Kafka's numbers.
+enum class ResourceType : std::int8_t { topic = 2, broker = 4, group = 32 };
+
+// All that clients have set on one resource. A broker's name is its id, or empty for the default of all brokers.
+struct ResourceSettings {
+  ResourceType type = ResourceType::topic;
+  std::string name;
+  Properties overrides;
+  UNDERSTUDY_FIELDS(type, name, overrides)
+};
+
 struct PartitionState {
   PartitionId id;
   NodeId leader = no_node;

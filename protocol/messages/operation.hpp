@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "protocol/error_code.hpp"
 #include "protocol/messages/message.hpp"
 #include "protocol/messages/metadata.hpp"
 
@@ -44,6 +45,34 @@ struct ControllerView {
   UNDERSTUDY_FIELDS(active, epoch, live_brokers, topics, partitions, topics_being_deleted)
 };
 
+// To Role::controller: deletes every topic and dynamic setting. With a prefix, deletes only the topics and the groups'
+// settings whose names start with it, and no internal topic.
+struct ResetMetadata {
+  std::optional<std::string> prefix;
+  UNDERSTUDY_FIELDS(prefix)
+};
+
+struct MetadataReset {
+  bool done = false;  // Otherwise the outcome is unknown: ask the active controller.
+  UNDERSTUDY_FIELDS(done)
+};
+
+// To Role::group_coordinator: deletes the groups whose ids start with the prefix, with their members and offsets.
+struct ForgetGroups {
+  std::string prefix;
+  UNDERSTUDY_FIELDS(prefix)
+};
+
+struct GroupsForgotten {
+  UNDERSTUDY_FIELDS()
+};
+
+// A coordinator may answer any request with this in place of its own reply. The request may still have taken effect.
+struct CoordinatorRefusal {
+  ErrorCode error = ErrorCode::not_coordinator;
+  UNDERSTUDY_FIELDS(error)
+};
+
 // To Role::broker.
 struct DescribeBroker {
   UNDERSTUDY_FIELDS()
@@ -71,7 +100,8 @@ struct BrokerView {
   UNDERSTUDY_FIELDS(epoch, controller, controller_epoch, live_brokers, replicas)
 };
 
-using OperationMessages = MessageList<NodeServing, NodeFailed, FlushForStop, Flushed, DescribeController,
-                                      ControllerView, DescribeBroker, BrokerView>;
+using OperationMessages =
+    MessageList<NodeServing, NodeFailed, FlushForStop, Flushed, DescribeController, ControllerView, DescribeBroker,
+                BrokerView, ResetMetadata, MetadataReset, ForgetGroups, GroupsForgotten, CoordinatorRefusal>;
 
 }  // namespace understudy

@@ -5,6 +5,7 @@
 
 #include <algorithm>
 
+#include "protocol/releases.hpp"
 #include "runtime/text.hpp"
 
 namespace understudy {
@@ -35,6 +36,10 @@ std::string check_replica_list(std::string_view name, const Value& list) {
       "{} must be the literal '*' or a list of replicas in the following format: "
       "[partitionId]:[brokerId],[partitionId]:[brokerId],...",
       name);
+}
+
+std::string check_release(std::string_view /*name*/, const Value& release) {
+  return find_kafka_release(release.text) != nullptr ? "" : "The known Kafka releases are " + kafka_release_names();
 }
 
 constexpr ValueRule gzip_level{.type = ValueType::int32, .check = check_gzip_level};
@@ -93,6 +98,8 @@ void apply_timestamp_type(TopicSettings& topic, const Value& value) {
 }
 
 void apply_flush(TopicSettings& topic, const Value& value) { topic.sync = topic.sync || value.number == 1; }
+void apply_release(Settings& broker, const Value& value) { broker.release = find_kafka_release(value.text); }
+void apply_selector(Settings& broker, const Value& /*the_only_one*/) { broker.prefer_replica_in_rack = true; }
 void apply_sync(Settings& broker, const Value& value) { broker.log_sync_always = value.text == "always"; }
 
 std::int64_t up_to_three(std::int32_t broker_count) { return std::clamp(broker_count, 1, 3); }
@@ -121,14 +128,22 @@ constexpr auto broker_rows = std::to_array<BrokerSetting>({
     {"group.consumer.assignment.interval.ms", int32(0), {"1000", "0"}, to_groups<&G::consumer_assignment_interval>},
     {"group.consumer.assignors", assignor_list, {"uniform,range"}, to_groups<&G::consumer_assignors>},
     {"group.consumer.heartbeat.interval.ms", int32(1), {"5000", "500"}, to_groups<&G::consumer_heartbeat_interval>},
+    {"group.consumer.max.assignment.interval.ms", int32(0), {"15000"}},
+    {"group.consumer.max.heartbeat.interval.ms", int32(1), {"15000"}},
+    {"group.consumer.max.session.timeout.ms", int32(1), {"60000"}},
     {"group.consumer.max.size", int32(1), {"2147483647"}, to_groups<&G::consumer_max_size>},
+    {"group.consumer.min.assignment.interval.ms", int32(0), {"0"}},
+    {"group.consumer.min.heartbeat.interval.ms", int32(1), {"5000", "1"}},
+    {"group.consumer.min.session.timeout.ms", int32(1), {"45000", "1"}},
     {"group.consumer.session.timeout.ms", int32(1), {"45000"}, to_groups<&G::consumer_session_timeout>},
     {"group.initial.rebalance.delay.ms", int32(0), {"3000", "0"}, to_groups<&G::initial_rebalance_delay>},
     {"group.max.session.timeout.ms", int32(0), {"1800000"}, to_groups<&G::max_session_timeout>},
     {"group.max.size", int32(1), {"2147483647"}, to_groups<&G::max_size>},
     {"group.min.session.timeout.ms", int32(0), {"6000"}, to_groups<&G::min_session_timeout>},
+    {"kafka.version", {.check = check_release}, {"4.4"}, apply_release},
     {"log.sync", one_of("always lazy"), {"lazy", "always"}, apply_sync},
     {"max.incremental.fetch.session.cache.slots", int32(0), {"1000"}, to<&S::max_incremental_fetch_session_cache_slots>},
+    {"max.request.partition.size.limit", int32(1), {"2000"}, to<&S::described_partitions_max>},
     {"num.network.threads", int32(1, 256), {.compute = half_the_cores}, to<&S::network_threads>},
     {"num.partitions", int32(1), {"1"}, to<&S::num_partitions>},
     {"offset.metadata.max.bytes", int32(0), {"4096"}, to_groups<&G::offset_metadata_max_bytes>},
@@ -141,6 +156,7 @@ constexpr auto broker_rows = std::to_array<BrokerSetting>({
     {"producer.id.expiration.ms", int32(1), {"86400000"}, to<&S::producer_id_expiration>},
     {"replica.fetch.max.bytes", int32(0), {"1048576"}, to<&S::replica_fetch_max_bytes>},
     {"replica.lag.time.max.ms", int64(10), {"30000", "2000"}, to<&S::replica_lag_time_max>},
+    {"replica.selector.class", one_of("org.apache.kafka.common.replica.RackAwareReplicaSelector"), {}, apply_selector},
     {"socket.request.max.bytes", int32(1), {"104857600"}, to<&S::socket_request_max_bytes>},
     {"transaction.abort.timed.out.transaction.cleanup.interval.ms", int32(1), {"10000", "100"},
      to_transactions<&X::abort_interval>},
@@ -208,10 +224,22 @@ constexpr auto topic_rows = std::to_array<TopicSetting>({
     {"unclean.leader.election.enable", boolean, {"false"}, "unclean.leader.election.enable",
      to<&T::unclean_leader_election>},
 });
+
+constexpr auto group_rows = std::to_array<GroupSetting>({
+    {"consumer.assignment.interval.ms", "group.consumer.assignment.interval.ms",
+     "group.consumer.min.assignment.interval.ms", "group.consumer.max.assignment.interval.ms",
+     &G::consumer_assignment_interval},
+    {"consumer.heartbeat.interval.ms", "group.consumer.heartbeat.interval.ms",
+     "group.consumer.min.heartbeat.interval.ms", "group.consumer.max.heartbeat.interval.ms",
+     &G::consumer_heartbeat_interval},
+    {"consumer.session.timeout.ms", "group.consumer.session.timeout.ms", "group.consumer.min.session.timeout.ms",
+     "group.consumer.max.session.timeout.ms", &G::consumer_session_timeout},
+});
 // clang-format on
 
 }  // namespace
 
+std::span<const GroupSetting> group_catalog() { return group_rows; }
 std::span<const BrokerSetting> broker_catalog() { return broker_rows; }
 std::span<const TopicSetting> topic_catalog() { return topic_rows; }
 

@@ -20,7 +20,7 @@ struct BrokerSetting {
   std::string_view name;
   ValueRule rule;
   Defaults defaults;
-  void (*apply)(Settings&, const Value&) = nullptr;
+  void (*apply)(Settings&, const Value&) = nullptr;  // Null if only other settings' checks read it.
 };
 
 // A broker setting that stands in for a topic's `broker_name` when that is not set, perhaps in a larger unit.
@@ -42,6 +42,17 @@ struct TopicSetting {
   bool internal = false;                                  // Described only when it is set.
 };
 
+// A group's own value for a broker setting.
+struct GroupSetting {
+  std::string_view name;
+  // Three of the broker's settings: the one that it overrides, and its bounds.
+  std::string_view broker_name;
+  std::string_view min_name;
+  std::string_view max_name;
+  Milliseconds GroupSettings::* field;
+};
+
+[[nodiscard]] std::span<const GroupSetting> group_catalog();
 [[nodiscard]] std::span<const BrokerSetting> broker_catalog();
 [[nodiscard]] std::span<const TopicSetting> topic_catalog();
 

@@ -5,7 +5,9 @@
 #include <algorithm>
 #include <stdexcept>
 
+#include "protocol/releases.hpp"
 #include "runtime/settings/catalog.hpp"
+#include "runtime/settings/dynamic.hpp"
 #include "runtime/settings/kafka_names.hpp"
 #include "runtime/text.hpp"
 
@@ -49,6 +51,21 @@ std::optional<Value> given_value(const Properties& given, const Row& row) {
   return parse_value(row.name, row.rule, entry->second);
 }
 
+// Where a broker's settings come from, the strongest first.
+std::array<std::pair<const Properties*, SettingSource>, 3> layers(const Settings& broker) {
+  return {{{&broker.dynamic_broker, SettingSource::dynamic_broker},
+           {&broker.dynamic_default, SettingSource::dynamic_default},
+           {&broker.given, SettingSource::static_broker}}};
+}
+
+template <class Row>
+std::optional<Value> given_value(const Settings& broker, const Row& row) {
+  for (const auto& [given, source] : layers(broker)) {
+    if (auto value = given_value(*given, row)) return value;
+  }
+  return std::nullopt;
+}
+
 template <class Row>
 std::optional<Value> default_value(const Settings& broker, const Row& row) {
   const auto text = default_text(broker, row.defaults);
@@ -58,14 +75,14 @@ std::optional<Value> default_value(const Settings& broker, const Row& row) {
 
 template <class Row>
 std::optional<Value> broker_value(const Settings& broker, const Row& row) {
-  auto value = given_value(broker.given, row);
+  auto value = given_value(broker, row);
   return value ? value : default_value(broker, row);
 }
 
 std::optional<Value> topic_value(const Settings& broker, const Properties& overrides, const TopicSetting& row) {
   if (auto value = given_value(overrides, row)) return value;
   for (const auto& synonym : broker_names(row)) {
-    auto value = given_value(broker.given, synonym);
+    auto value = given_value(broker, synonym);
     if (!value) continue;
     if (synonym.unit == 1) return value;
     const auto scaled = value->number < 0 ? -1 : value->number * synonym.unit;
@@ -75,7 +92,7 @@ std::optional<Value> topic_value(const Settings& broker, const Properties& overr
 }
 
 TopicSettings resolve_topic(const Settings& broker, const Properties& overrides) {
-  TopicSettings topic{.sync = broker.log_sync_always};
+  TopicSettings topic{.sync = broker.log_sync_always, .producer_id_expiration = broker.producer_id_expiration};
   // An internal setting wins over the public one that sets the same field.
   for (const bool internal : {false, true}) {
     for (const auto& row : topic_catalog()) {
@@ -84,6 +101,38 @@ TopicSettings resolve_topic(const Settings& broker, const Properties& overrides)
     }
   }
   return topic;
+}
+
+// Fills in every field from the profile and the layers.
+Settings resolve_broker(Settings settings) {
+  settings.kill_ends_session = settings.profile == Profile::fast;
+  for (const auto& row : broker_catalog()) {
+    const auto value = broker_value(settings, row);
+    if (value && row.apply != nullptr) row.apply(settings, *value);
+  }
+  for (const auto& row : topic_catalog()) {
+    for (const auto& synonym : broker_names(row)) given_value(settings, synonym);
+  }
+  settings.topic_defaults = resolve_topic(settings, {});
+  return settings;
+}
+
+// The broker's setting under the group's name for it.
+Synonym as_group_setting(const GroupSetting& row) {
+  return {row.name, find_row(broker_catalog(), row.broker_name)->rule};
+}
+
+std::int64_t broker_number(const Settings& broker, std::string_view name) {
+  return broker_value(broker, *find_row(broker_catalog(), name)).value_or(Value{}).number;
+}
+
+void check_group_bounds(const Settings& broker, const GroupSetting& row, const Properties& overrides) {
+  const auto value = given_value(overrides, as_group_setting(row));
+  const auto min = broker_number(broker, row.min_name);
+  const auto max = broker_number(broker, row.max_name);
+  if (value && (value->number < min || value->number > max)) {
+    throw std::invalid_argument(fmt::format("{} must be in the range {} to {} inclusive.", row.name, min, max));
+  }
 }
 
 [[noreturn]] void refuse_name(std::string_view name) {
@@ -120,9 +169,10 @@ void check_no_remote_storage(const Properties& overrides) {
 std::vector<SettingValue> broker_synonyms(const Settings& broker, std::span<const Synonym> names,
                                           std::string_view wanted) {
   std::vector<SettingValue> values;
-  for (const auto& synonym : names) {
-    if (const auto entry = broker.given.find(synonym.name); entry != broker.given.end()) {
-      values.push_back({entry->first, entry->second, SettingSource::static_broker});
+  for (const auto& [given, source] : layers(broker)) {
+    for (const auto& synonym : names) {
+      const auto entry = given->find(synonym.name);
+      if (entry != given->end()) values.push_back({entry->first, entry->second, source});
     }
   }
   for (const auto& synonym : names) {
@@ -143,6 +193,16 @@ SettingDescription describe(const Row& row, const std::optional<Value>& value, s
   return description;
 }
 
+// A dynamic setting as it was written, whether or not it means anything here.
+SettingDescription describe_as_set(const Settings& broker, const std::string& name) {
+  const auto type = inert_setting_type(name);
+  auto synonyms = broker_synonyms(broker, std::array{Synonym{name}}, name);
+  if (!type) {
+    for (auto& synonym : synonyms) synonym.value.reset();
+  }
+  return {synonyms.front(), type ? raw(*type) : std::int8_t{0}, !is_dynamic_broker_setting(name), !type, synonyms};
+}
+
 }  // namespace
 
 bool is_broker_setting(std::string_view name) {
@@ -153,16 +213,15 @@ Settings make_settings(Profile profile, std::int32_t broker_count, const Propert
   for (const auto& [name, text] : given) {
     if (!is_broker_setting(name)) refuse_name(name);
   }
-  Settings settings{.profile = profile, .given = given, .broker_count = broker_count};
-  settings.kill_ends_session = profile == Profile::fast;
-  for (const auto& row : broker_catalog()) {
-    if (const auto value = broker_value(settings, row)) row.apply(settings, *value);
-  }
-  for (const auto& row : topic_catalog()) {
-    for (const auto& synonym : broker_names(row)) given_value(given, synonym);
-  }
-  settings.topic_defaults = resolve_topic(settings, {});
-  return settings;
+  return resolve_broker({.profile = profile, .given = given, .broker_count = broker_count});
+}
+
+Settings with_dynamic(const Settings& broker, Properties dynamic_default, Properties dynamic_broker) {
+  return resolve_broker({.profile = broker.profile,
+                         .given = broker.given,
+                         .dynamic_default = std::move(dynamic_default),
+                         .dynamic_broker = std::move(dynamic_broker),
+                         .broker_count = broker.broker_count});
 }
 
 std::vector<std::string> ignored_settings(const Properties& given) {
@@ -197,6 +256,31 @@ TopicSettings topic_settings(const Settings& broker, const Properties& overrides
   return overrides.empty() ? broker.topic_defaults : resolve_topic(broker, overrides);
 }
 
+Failure check_group_overrides(const Settings& broker, const Properties& overrides) {
+  try {
+    for (const auto& [name, text] : overrides) {
+      const auto* row = find_row(group_catalog(), name);
+      if (row == nullptr) throw std::invalid_argument("Unknown group config name: " + printable(name));
+      check_group_bounds(broker, *row, overrides);
+    }
+  } catch (const std::invalid_argument& error) {
+    return {ErrorCode::invalid_config, error.what()};
+  }
+  const auto group = group_settings(broker, overrides);
+  if (overrides.empty() || group.consumer_session_timeout > group.consumer_heartbeat_interval) return {};
+  return {ErrorCode::invalid_config, "consumer.session.timeout.ms must be greater than consumer.heartbeat.interval.ms"};
+}
+
+GroupSettings group_settings(const Settings& broker, const Properties& overrides) {
+  auto group = broker.groups;
+  for (const auto& row : group_catalog()) {
+    const auto entry = overrides.find(row.name);
+    if (entry == overrides.end()) continue;
+    group.*row.field = Milliseconds(parse_value(row.name, as_group_setting(row).rule, entry->second).number);
+  }
+  return group;
+}
+
 std::vector<SettingDescription> describe_topic(const Settings& broker, const Properties& overrides) {
   std::vector<SettingDescription> descriptions;
   for (const auto& row : topic_catalog()) {
@@ -216,12 +300,41 @@ std::vector<SettingDescription> describe_broker(const Settings& broker) {
   const auto add = [&](std::span<const Synonym> names) {
     for (const auto& name : names) {
       descriptions.push_back(describe(name, broker_value(broker, name), broker_synonyms(broker, names, name.name)));
-      descriptions.back().read_only = true;  // Nothing changes a running broker's settings.
+      descriptions.back().read_only = !is_dynamic_broker_setting(name.name);
     }
   };
   for (const auto& row : broker_catalog()) add(std::array{Synonym{row.name, row.rule, row.defaults}});
   for (const auto& row : topic_catalog()) add(broker_names(row));
-  std::ranges::sort(descriptions, {}, &SettingDescription::name);
+  // Kafka 4 has dropped this one, but consoles still read a cluster's version from it.
+  const std::string protocol(broker.release->protocol_version);
+  const Synonym version{"inter.broker.protocol.version"};
+  descriptions.push_back(describe(version, Value{protocol}, {{std::string(version.name), protocol}}));
+  descriptions.back().read_only = true;
+  for (const auto* dynamic : {&broker.dynamic_broker, &broker.dynamic_default}) {
+    for (const auto& [name, text] : *dynamic) descriptions.push_back(describe_as_set(broker, name));
+  }
+  std::ranges::stable_sort(descriptions, {}, &SettingDescription::name);
+  descriptions.erase(std::ranges::unique(descriptions, {}, &SettingDescription::name).begin(), descriptions.end());
+  return descriptions;
+}
+
+std::vector<SettingDescription> describe_broker_default(const Settings& broker) {
+  const Settings alone{.dynamic_default = broker.dynamic_default};
+  std::vector<SettingDescription> descriptions;
+  for (const auto& [name, text] : alone.dynamic_default) descriptions.push_back(describe_as_set(alone, name));
+  return descriptions;
+}
+
+std::vector<SettingDescription> describe_group(const Settings& broker, const Properties& overrides) {
+  std::vector<SettingDescription> descriptions;
+  for (const auto& row : group_catalog()) {
+    const auto& base = *find_row(broker_catalog(), row.broker_name);
+    auto synonyms = broker_synonyms(broker, std::array{Synonym{base.name, base.rule, base.defaults}}, base.name);
+    const auto own = given_value(overrides, as_group_setting(row));
+    if (own) synonyms.insert(synonyms.begin(), {std::string(row.name), own->text, SettingSource::group});
+    descriptions.push_back(
+        describe(as_group_setting(row), own ? own : broker_value(broker, base), std::move(synonyms)));
+  }
   return descriptions;
 }
 

@@ -14,6 +14,8 @@
 
 namespace understudy {
 
+struct KafkaRelease;
+
 enum class Profile : std::uint8_t { fast, kafka };
 
 struct TopicSettings {
@@ -23,6 +25,7 @@ struct TopicSettings {
   bool sync = true;  // log.sync=always, or flush.messages=1: a replica counts only what it has synced.
   std::int64_t segment_bytes = 0;
   std::int64_t segment_ms = 0;
+  Milliseconds producer_id_expiration{};  // The broker's.
 };
 
 struct InternalTopicSettings {
@@ -61,6 +64,10 @@ struct TransactionSettings {
 struct Settings {
   Profile profile = Profile::fast;
   Properties given;  // What the user set, by Kafka's names.
+  // What clients have set since, for all brokers and for this one. Each wins over the one before.
+  Properties dynamic_default;
+  Properties dynamic_broker;
+  const KafkaRelease* release = nullptr;  // Whose API versions are served.
 
   std::int32_t broker_count = 0;
   std::int32_t network_threads = 0;  // The process's event loops, which all its nodes share.
@@ -78,6 +85,8 @@ struct Settings {
 
   std::int32_t socket_request_max_bytes = 0;
   std::int32_t fetch_max_bytes = 0;
+  std::int32_t described_partitions_max = 0;  // In one DescribeTopicPartitions response.
+  bool prefer_replica_in_rack = false;
   std::int32_t max_incremental_fetch_session_cache_slots = 0;
   Milliseconds connections_max_idle{};
   Milliseconds producer_id_expiration{};
@@ -98,6 +107,9 @@ using SharedSettings = std::shared_ptr<const Settings>;
 // for the user, for a bad value or an unknown name.
 [[nodiscard]] Settings make_settings(Profile profile, std::int32_t broker_count, const Properties& given = {});
 
+// `broker` with these in place of its dynamic settings. They must have passed check_broker_overrides.
+[[nodiscard]] Settings with_dynamic(const Settings& broker, Properties dynamic_default, Properties dynamic_broker);
+
 // Whether make_settings accepts the name, even if only to ignore it.
 [[nodiscard]] bool is_broker_setting(std::string_view name);
 
@@ -110,8 +122,19 @@ using SharedSettings = std::shared_ptr<const Settings>;
 // `overrides` must have passed check_topic_overrides.
 [[nodiscard]] TopicSettings topic_settings(const Settings& broker, const Properties& overrides);
 
+// The same for a group.
+[[nodiscard]] Failure check_group_overrides(const Settings& broker, const Properties& overrides);
+[[nodiscard]] GroupSettings group_settings(const Settings& broker, const Properties& overrides);
+
 // Kafka's numbers for where a value came from.
-enum class SettingSource : std::int8_t { topic = 1, dynamic_broker, dynamic_default, static_broker, fallback };
+enum class SettingSource : std::int8_t {
+  topic = 1,
+  dynamic_broker,
+  dynamic_default,
+  static_broker,
+  fallback,
+  group = 8
+};
 
 struct SettingValue {
   std::string name;
@@ -122,11 +145,15 @@ struct SettingValue {
 struct SettingDescription : SettingValue {
   std::int8_t type = 0;  // Kafka's number for it in DescribeConfigs.
   bool read_only = false;
+  bool sensitive = false;              // Its values are left out.
   std::vector<SettingValue> synonyms;  // Every value that applies, the one in force first.
 };
 
 // Every setting, defaults included.
 [[nodiscard]] std::vector<SettingDescription> describe_topic(const Settings& broker, const Properties& overrides);
 [[nodiscard]] std::vector<SettingDescription> describe_broker(const Settings& broker);
+[[nodiscard]] std::vector<SettingDescription> describe_group(const Settings& broker, const Properties& overrides);
+// Only what has been set for all brokers.
+[[nodiscard]] std::vector<SettingDescription> describe_broker_default(const Settings& broker);
 
 }  // namespace understudy

@@ -3,7 +3,10 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <cerrno>
+#include <fstream>
 #include <stdexcept>
+#include <system_error>
 
 #include "runtime/settings/settings.hpp"
 #include "runtime/text.hpp"
@@ -104,6 +107,17 @@ EnvironmentSettings settings_from_environment(const char* const* environment) {
   }
   std::ranges::sort(found.unknown_variables);
   return found;
+}
+
+Properties read_properties_file(const std::string& path) {
+  constexpr std::size_t config_size_max = 1 << 20;
+  std::ifstream file(path, std::ios::binary);
+  std::string text(config_size_max + 1, '\0');
+  file.read(text.data(), std::ssize(text));
+  if (!file.is_open() || file.bad()) throw std::invalid_argument(std::generic_category().message(errno));
+  if (!file.eof()) throw std::invalid_argument("it is over 1 MiB, too large for a properties file");
+  text.resize(static_cast<std::size_t>(file.gcount()));
+  return parse_properties(text);
 }
 
 }  // namespace understudy

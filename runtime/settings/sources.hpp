@@ -12,6 +12,7 @@ namespace understudy {
 // Java's format, in UTF-8. Spaces around a value are dropped, as Kafka drops them, and a later line wins. Throws
 // std::invalid_argument, naming the line.
 [[nodiscard]] Properties parse_properties(std::string_view text);
+[[nodiscard]] Properties read_properties_file(const std::string& path);
 
 struct EnvironmentSettings {
   Properties settings;

@@ -77,10 +77,12 @@ class SimulatedCluster {
   // The last versions that name topics, and not their ids.
   static constexpr std::int16_t named_topics_version = 12;
 
-  explicit SimulatedCluster(std::int32_t brokers = 3, const Properties& settings = {}, std::uint64_t seed = 1)
+  explicit SimulatedCluster(std::int32_t brokers = 3, const Properties& settings = {}, std::uint64_t seed = 1,
+                            const std::vector<std::string>& racks = {})
       : runtime_(make_simulated_runtime({.seed = seed, .pack_messages = true})),
         spec_(plain_cluster(*runtime_, brokers,
                             std::make_shared<const Settings>(make_settings(Profile::fast, brokers, settings)))) {
+    for (std::size_t index = 0; index < racks.size(); ++index) spec_.brokers.at(index).rack = racks[index];
     start_cluster(*runtime_, spec_, [](Script& script) -> Task<> {
       script.on<Step>([&script](Step& step, const Sender&) { script.start(perform(script, step)); });
       co_await script.sleep(forever);

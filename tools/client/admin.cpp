@@ -7,8 +7,6 @@ namespace understudy::client {
 
 namespace {
 
-constexpr std::int8_t topic_resource = 2;
-
 // For a request about one topic.
 template <class Request>
 Task<Failure> call_controller(Client& client, Request request, std::string action, Instant deadline) {
@@ -46,11 +44,38 @@ Task<std::optional<typename Request::Response>> call_any(Client& client, const R
   }
 }
 
+// For a request about one resource's settings.
+template <class Request>
+Task<typename Request::Response> call_about(Client& client, ConfigResource resource, Request request,
+                                            Instant deadline) {
+  const auto id = resource.type == ResourceType::broker ? parse_number<std::int32_t>(resource.name) : std::nullopt;
+  const auto broker = id ? NodeId{*id} : no_node;
+  const auto action = id ? "reach broker " + resource.name : "reach the settings of " + quote(resource.name);
+  const std::vector<std::string> no_topics;
+  while (true) {
+    if (id) co_await client.refresh(no_topics);
+    auto response = co_await client.call(broker, request);
+    if (response && response->results.size() == 1) {
+      const auto error = response->results.front().error_code;
+      if (error == ErrorCode::unknown_topic_or_partition || !is_retriable(error)) co_return std::move(*response);
+      client.note_problem(error_name(error));
+    }
+    co_await client.back_off(action, deadline);
+  }
+}
+
 }  // namespace
 
 Task<Failure> create_topic(Client& client, kafka::CreateTopicsRequest::Topic topic, Instant deadline) {
   auto action = "create topic " + quote(topic.name);
   kafka::CreateTopicsRequest request;
+  request.topics.push_back(std::move(topic));
+  return call_controller(client, std::move(request), std::move(action), deadline);
+}
+
+Task<Failure> add_partitions(Client& client, kafka::CreatePartitionsRequest::Topic topic, Instant deadline) {
+  auto action = "add partitions to topic " + quote(topic.name);
+  kafka::CreatePartitionsRequest request;
   request.topics.push_back(std::move(topic));
   return call_controller(client, std::move(request), std::move(action), deadline);
 }
@@ -74,7 +99,7 @@ Task<kafka::MetadataResponse> describe_cluster(Client& client, Instant deadline)
 
 Task<TopicConfigs> describe_topic_configs(Client& client, std::vector<std::string> topics, Instant deadline) {
   kafka::DescribeConfigsRequest request;
-  for (auto& name : topics) request.resources.push_back({topic_resource, std::move(name), std::nullopt});
+  for (auto& name : topics) request.resources.push_back({raw(ResourceType::topic), std::move(name), std::nullopt});
   auto response = co_await call_any(client, request, deadline);
   TopicConfigs configs;
   if (!response) co_return configs;
@@ -106,6 +131,22 @@ Task<PartitionDetails> describe_partitions(Client& client, std::vector<std::stri
                                             : left.upper_bound(request.topics.back().name));
   }
   co_return details;
+}
+
+Task<kafka::DescribeConfigsResponse::Result> describe_configs(Client& client, ConfigResource resource,
+                                                              Instant deadline) {
+  kafka::DescribeConfigsRequest request;
+  request.resources.push_back({raw(resource.type), resource.name, std::nullopt});
+  request.include_synonyms = true;
+  auto response = co_await call_about(client, std::move(resource), std::move(request), deadline);
+  co_return std::move(response.results.front());
+}
+
+Task<Failure> alter_configs(Client& client, ConfigResource resource, ConfigEdits edits, Instant deadline) {
+  kafka::IncrementalAlterConfigsRequest request;
+  request.resources.push_back({raw(resource.type), resource.name, std::move(edits)});
+  const auto response = co_await call_about(client, std::move(resource), std::move(request), deadline);
+  co_return Failure{response.results.front().error_code, response.results.front().error_message.value_or("")};
 }
 
 Task<ListedOffset> list_offset(Client& client, TopicPartition partition, Timestamp timestamp, Instant deadline,

@@ -8,8 +8,9 @@
 
 namespace understudy::client {
 
-// These two give the controller's answer. After a lost answer, a retry can find that the work is already done.
+// These three give the controller's answer. After a lost answer, a retry can find that the work is already done.
 Task<Failure> create_topic(Client& client, kafka::CreateTopicsRequest::Topic topic, Instant deadline);
+Task<Failure> add_partitions(Client& client, kafka::CreatePartitionsRequest::Topic topic, Instant deadline);
 // By id where the broker takes one and it is not zero, so that a late request cannot delete the name's next owner.
 Task<Failure> delete_topic(Client& client, std::string name, TopicId id, Instant deadline);
 
@@ -21,6 +22,18 @@ using TopicConfigs = std::map<std::string, std::vector<kafka::DescribeConfigsRes
 Task<TopicConfigs> describe_topic_configs(Client& client, std::vector<std::string> topics, Instant deadline);
 using PartitionDetails = std::map<TopicPartition, kafka::DescribeTopicPartitionsResponse::Partition>;
 Task<PartitionDetails> describe_partitions(Client& client, std::vector<std::string> topics, Instant deadline);
+
+struct ConfigResource {
+  ResourceType type = ResourceType::topic;
+  std::string name;
+};
+
+// These two ask the broker that the resource names, or else any.
+Task<kafka::DescribeConfigsResponse::Result> describe_configs(Client& client, ConfigResource resource,
+                                                              Instant deadline);
+// Where IncrementalAlterConfigs is not served, as before Kafka 2.3, this throws ClientError.
+using ConfigEdits = std::vector<kafka::IncrementalAlterConfigsRequest::Config>;
+Task<Failure> alter_configs(Client& client, ConfigResource resource, ConfigEdits edits, Instant deadline);
 
 inline constexpr Timestamp latest_offset = -1;
 inline constexpr Timestamp earliest_offset = -2;

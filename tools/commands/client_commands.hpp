@@ -23,6 +23,10 @@ class ClientCommand : public ScriptCommand {
     co_return options;
   }
 
+  static void refuse_if(bool wrong_usage, const char* message) {
+    if (wrong_usage) throw std::invalid_argument(message);
+  }
+
   // Throws client::ClientError unless the topic has the partition.
   static void check_partition(const std::string& name, const client::TopicMetadata& topic, std::int32_t index) {
     if (index < std::ssize(topic.leaders)) return;
@@ -35,6 +39,7 @@ class ClientCommand : public ScriptCommand {
 };
 
 [[nodiscard]] CommandEntry topics_command();
+[[nodiscard]] CommandEntry configs_command();
 [[nodiscard]] CommandEntry produce_command();
 [[nodiscard]] CommandEntry consume_command();
 

@@ -11,5 +11,6 @@ namespace understudy {
 [[nodiscard]] CommandEntry wait_command();
 [[nodiscard]] CommandEntry fault_command();
 [[nodiscard]] CommandEntry heal_command();
+[[nodiscard]] CommandEntry reset_command();
 
 }  // namespace understudy

@@ -1,4 +1,4 @@
-// The commands that work through the control API: down, status, wait, fault and heal.
+// The commands that work through the control API: down, status, wait, fault, heal and reset.
 #include <algorithm>
 
 #include "protocol/messages/address.hpp"
@@ -229,6 +229,24 @@ class Heal final : public ScriptCommand {
   std::optional<std::int64_t> id_;
 };
 
+class Reset final : public ScriptCommand {
+ public:
+  void describe(Options& options) override {
+    options.value("--prefix", "TEXT", prefix_, "Delete only the topics and groups whose names start with this");
+  }
+
+  Task<ExitStatus> run(CommandContext& context) override {
+    auto request = Json::object();
+    if (prefix_) request["prefix"] = *prefix_;
+    const auto answer = co_await call(context, "POST", "/v1/reset", json_text(request), 4 * patience);
+    context.output.line("{}", json ? json_text(answer) : "reset");
+    co_return ExitStatus::done;
+  }
+
+ private:
+  std::optional<std::string> prefix_;
+};
+
 }  // namespace
 
 Task<std::vector<Endpoint>> find_brokers(CommandContext& context, std::string bootstrap_servers) {
@@ -292,6 +310,16 @@ CommandEntry heal_command() {
           "  understudy heal\n"
           "  understudy heal 2 && understudy wait healthy",
           make_command<Heal>};
+}
+
+CommandEntry reset_command() {
+  return {"reset", "Give the cluster a clean slate, on the same ports",
+          "Heals every fault, deletes every topic, group, transaction and dynamic setting, and makes the topics of\n"
+          "`up --topic` again. With --prefix, it heals nothing and leaves other names alone.\n\n"
+          "Examples:\n"
+          "  understudy reset\n"
+          "  understudy reset --prefix test42-",
+          make_command<Reset>};
 }
 
 }  // namespace understudy

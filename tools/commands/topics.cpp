@@ -73,17 +73,20 @@ class Topics final : public ClientCommand {
   void describe(Options& options) override {
     ClientCommand::describe(options);
     options.flag("--create", create_, "Create a topic");
+    options.flag("--alter", alter_, "Add partitions to topics");
     options.flag("--describe", describe_, "Show topics and their partitions");
     options.flag("--list", list_, "List the names of topics");
     options.flag("--delete", delete_, "Delete topics");
     options.value("--topic", "NAME", topic_, "The topic; a regular expression, except with --create");
     options.value("--topic-id", "ID", topic_id_, "With --describe: the topic's id");
-    options.number("--partitions", partitions_, 1, INT32_MAX, "With --create; the broker's default otherwise");
+    options.number("--partitions", partitions_, 1, INT32_MAX,
+                   "With --alter, the new count; with --create, the broker's default otherwise");
     options.number("--replication-factor", replicas_, 1, INT16_MAX, "With --create; the broker's default otherwise");
-    options.value("--replica-assignment", "1:2:3,...", assignment_, "With --create: each partition's brokers");
+    options.value("--replica-assignment", "1:2:3,...", assignment_,
+                  "With --create or --alter: each partition's brokers");
     options.value("--config", "KEY=VALUE", configs_, "With --create: a setting of the topic");
     options.flag("--if-not-exists", if_not_exists_, "With --create: an existing topic is no error");
-    options.flag("--if-exists", if_exists_, "With --describe or --delete: a missing topic is no error");
+    options.flag("--if-exists", if_exists_, "With --alter, --describe or --delete: a missing topic is no error");
     options.flag("--exclude-internal", exclude_internal_, "Leave out Kafka's own topics");
     options.flag("--under-replicated-partitions", under_replicated_, "Describe only those with a short ISR");
     options.flag("--unavailable-partitions", unavailable_, "Describe only those without a live leader");
@@ -114,9 +117,10 @@ class Topics final : public ClientCommand {
     for (const auto& topic : cluster.topics) {
       names.push_back(name_of(topic));
       if (delete_) co_await remove(client, topic);
+      if (alter_) co_await grow(client, topic, new_topic);
     }
     if (json) {
-      context.output.line("{}", json_text({{delete_ ? "deleted" : "topics", names}}));
+      context.output.line("{}", json_text({{delete_ ? "deleted" : alter_ ? "altered" : "topics", names}}));
     } else if (list_) {
       context.output.line("{}", join(names, "\n"));
     }
@@ -129,15 +133,15 @@ class Topics final : public ClientCommand {
   }
 
   void check_usage() const {
-    const auto refuse_if = [](bool wrong, const char* message) {
-      if (wrong) throw std::invalid_argument(message);
-    };
-    refuse_if(std::ranges::count(std::array{create_, describe_, list_, delete_}, true) != 1,
-              "give exactly one of --create, --describe, --list and --delete");
-    refuse_if((create_ || delete_) && !topic_, "--create and --delete need --topic");
-    refuse_if(!create_ && (partitions_ || replicas_ || assignment_ || !configs_.empty() || if_not_exists_),
-              "--partitions, --replication-factor, --replica-assignment, --config and --if-not-exists need --create");
-    refuse_if(assignment_ && (partitions_ || replicas_),
+    refuse_if(std::ranges::count(std::array{create_, alter_, describe_, list_, delete_}, true) != 1,
+              "give exactly one of --create, --alter, --describe, --list and --delete");
+    refuse_if((create_ || alter_ || delete_) && !topic_, "--create, --alter and --delete need --topic");
+    refuse_if(alter_ && !partitions_, "--alter needs --partitions; to change settings, use `understudy configs`");
+    refuse_if(!create_ && !alter_ && (partitions_ || assignment_),
+              "--partitions and --replica-assignment need --create or --alter");
+    refuse_if(!create_ && (replicas_ || !configs_.empty() || if_not_exists_),
+              "--replication-factor, --config and --if-not-exists need --create");
+    refuse_if(create_ && assignment_ && (partitions_ || replicas_),
               "--replica-assignment cannot go with --partitions or --replication-factor");
     refuse_if(!describe_ && (filters_partitions() || with_overrides_ || topic_id_),
               "--topic-id and the filters need --describe");
@@ -168,6 +172,19 @@ class Topics final : public ClientCommand {
     } else if (!failure) {
       output.line("Created topic {}.", name);
     }
+  }
+
+  // As in Kafka's tool, an assignment lists every partition, and those that exist are passed over.
+  Task<> grow(Client& client, const Topic& topic, const kafka::CreateTopicsRequest::Topic& wanted) {
+    kafka::CreatePartitionsRequest::Topic growth{name_of(topic), wanted.num_partitions, std::nullopt};
+    if (assignment_) {
+      auto& added = growth.assignments.emplace();
+      for (const auto& each : wanted.assignments) {
+        if (each.index >= std::ssize(topic.partitions)) added.push_back({each.broker_ids});
+      }
+    }
+    const auto failure = co_await add_partitions(client, std::move(growth), deadline_);
+    if (failure) throw ClientError("could not alter topic " + quote(name_of(topic)) + ": " + client::describe(failure));
   }
 
   Task<> remove(Client& client, const Topic& topic) {
@@ -261,6 +278,7 @@ class Topics final : public ClientCommand {
   }
 
   bool create_ = false;
+  bool alter_ = false;
   bool describe_ = false;
   bool list_ = false;
   bool delete_ = false;
@@ -285,7 +303,7 @@ class Topics final : public ClientCommand {
 }  // namespace
 
 CommandEntry topics_command() {
-  return {"topics", "Create, describe, list or delete topics",
+  return {"topics", "Create, grow, describe, list or delete topics",
           "Examples:\n"
           "  understudy topics --create --topic orders --partitions 6 --replication-factor 3\n"
           "  understudy topics --describe --under-replicated-partitions",

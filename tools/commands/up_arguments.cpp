@@ -1,11 +1,10 @@
 #include "tools/commands/up_arguments.hpp"
 
 #include <algorithm>
-#include <cerrno>
-#include <fstream>
 #include <set>
 #include <system_error>
 
+#include "protocol/releases.hpp"
 #include "protocol/topic_name.hpp"
 #include "runtime/runtime.hpp"
 #include "runtime/settings/sources.hpp"
@@ -15,7 +14,6 @@ namespace {
 
 constexpr std::int32_t brokers_max = 1000;
 constexpr std::int32_t port_max = 65535;
-constexpr std::size_t config_size_max = 1 << 20;
 
 bool is_wildcard(std::string_view host) { return host == "0.0.0.0" || host == "::"; }
 
@@ -69,16 +67,6 @@ Profile parse_profile(const std::string& name) {
   return name == "fast" ? Profile::fast : Profile::kafka;
 }
 
-Properties read_config(const std::string& path) {
-  std::ifstream file(path, std::ios::binary);
-  std::string text(config_size_max + 1, '\0');
-  file.read(text.data(), std::ssize(text));
-  if (!file.is_open() || file.bad()) throw std::invalid_argument(std::generic_category().message(errno));
-  if (!file.eof()) throw std::invalid_argument("it is over 1 MiB, too large for a properties file");
-  text.resize(static_cast<std::size_t>(file.gcount()));
-  return parse_properties(text);
-}
-
 // Checks one source of settings by itself, so that a message can name it, and lays it over `given`.
 void add_source(Properties& given, const std::string& source, const std::function<Properties()>& read) {
   try {
@@ -111,6 +99,14 @@ void UpArguments::describe(Options& options) {
   add("--mode", "zookeeper", false, "Where metadata lives", check_mode);
   add("--profile", "fast|kafka", false, "Quick failover and synced writes (the default), or Kafka's own defaults",
       [this](const std::string& text) { profile = parse_profile(text); });
+  add("--kafka-version", "X.Y", false, "Serve only the API versions of this Kafka release, such as 2.8",
+      [this](const std::string& text) {
+        if (find_kafka_release(text) == nullptr) {
+          throw std::invalid_argument(
+              fmt::format("{} is not a known Kafka release; those are {}", quote(text), kafka_release_names()));
+        }
+        assignments[no_node]["kafka.version"] = text;
+      });
   options.value("--config", "FILE", config_file, "Read settings from a server.properties file");
   add("--set", "[broker:ID:]KEY=VALUE", true, "A setting for every broker, or for one; may be repeated",
       [this](const std::string& text) { add_assignment(assignments, text); });
@@ -145,9 +141,9 @@ ClusterSpec UpArguments::plan(const ClusterShape& shape, const char* const* envi
   };
   Properties given;
   add_source(given, "a KAFKA_ variable", [&] { return variables.settings; });
-  if (config_file) add_source(given, printable(*config_file), [&] { return read_config(*config_file); });
+  if (config_file) add_source(given, printable(*config_file), [&] { return read_properties_file(*config_file); });
 
-  ClusterSpec spec{.settings = settle(given, no_node)};
+  ClusterSpec spec{.settings = settle(given, no_node), .topics = topics};
   for (const auto& [id, rack] : shape) {
     const auto settings = assignments.contains(id) ? settle(spec.settings->given, id) : spec.settings;
     spec.brokers.push_back({.id = id, .rack = rack, .settings = settings});

@@ -7,12 +7,6 @@
 
 namespace understudy {
 
-struct TopicRequest {
-  std::string name;
-  std::optional<std::int32_t> partitions;
-  std::optional<std::int32_t> replicas;
-};
-
 // The options that say what cluster to run. `plan` and `reserve_ports` throw as a command does.
 struct UpArguments {
   static constexpr std::int32_t default_port = 9092;

@@ -7,6 +7,7 @@
 #include "tools/commands/condition_arguments.hpp"
 #include "tools/control/json.hpp"
 #include "tools/control/openapi.hpp"
+#include "tools/control/reset.hpp"
 
 namespace understudy {
 namespace {
@@ -28,6 +29,10 @@ class Body {
     if (!has(key)) throw std::invalid_argument(quote(key) + " is required");
     if (!object_.at(key).is_string()) throw std::invalid_argument(quote(key) + " must be a string");
     return object_.at(key).get<std::string>();
+  }
+
+  [[nodiscard]] std::optional<std::string> optional_text(const char* key) const {
+    return has(key) ? std::optional(text(key)) : std::nullopt;
   }
 
   [[nodiscard]] std::optional<Duration> duration(const char* key) const {
@@ -152,6 +157,16 @@ Task<ControlResponse> post_wait(Script& script, const ControlRequest& request) {
   co_return respond(answer, outcome.met() ? 200 : 408);
 }
 
+Task<ControlResponse> post_reset(Script& script, const ControlRequest& request) {
+  const Body body(request.body.empty() ? "{}" : request.body, {"prefix"});
+  const auto prefix = body.optional_text("prefix");
+  if (prefix && prefix->empty()) throw std::invalid_argument("the prefix is empty; leave it out to reset everything");
+  co_await reset_cluster(script, prefix);
+  Json answer;
+  answer["reset"] = true;
+  co_return respond(answer);
+}
+
 Task<ControlResponse> post_shutdown(Script& /*script*/, const ControlRequest& /*request*/) {
   co_return error_response(409, "this cluster has no process of its own to stop");
 }
@@ -172,6 +187,7 @@ constexpr auto routes = std::to_array<Route>({
     {"DELETE", "/v1/faults", delete_faults},
     {"DELETE", "/v1/faults/", delete_fault},
     {"POST", "/v1/wait", post_wait},
+    {"POST", "/v1/reset", post_reset},
     {"POST", "/v1/shutdown", post_shutdown},
     {"GET", "/v1/openapi.json", get_openapi},
 });

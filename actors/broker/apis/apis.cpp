@@ -7,6 +7,7 @@
 
 #include "actors/transaction/transaction.hpp"
 #include "protocol/kafka/cluster.hpp"
+#include "protocol/releases.hpp"
 
 namespace understudy {
 namespace {
@@ -44,7 +45,10 @@ constexpr const Api* served_apis[] = {
     &txn_offset_commit_api,
 
     &describe_configs_api,
+    &alter_configs_api,
+    &create_partitions_api,
     &delete_groups_api,
+    &incremental_alter_configs_api,
     &offset_delete_api,
     &describe_cluster_api,
     &describe_producers_api,
@@ -52,19 +56,38 @@ constexpr const Api* served_apis[] = {
     &list_transactions_api,
     &consumer_group_heartbeat_api,
     &consumer_group_describe_api,
+    &describe_topic_partitions_api,
 
 };
 
-ApiVersionsResponse::ApiVersion advertise(const kafka::ApiInfo& api) {
-  // Like Kafka 4, from 0 although 0 to 2 are refused: librdkafka would not compress otherwise (KAFKA-18659).
-  return {api.key, api.key == produce_api.info.key ? std::int16_t{0} : api.min_version, api.max_version};
+const KafkaRelease& release_of(Call& call) { return *call.client().broker->settings().release; }
+
+// Below the API's first version if the release that this cluster stands in for lacks it.
+std::int16_t max_version(Call& call, const kafka::ApiInfo& api) {
+  return std::min(api.max_version, release_of(call).max_version(api.key));
 }
 
-void advertise_feature(ApiVersionsResponse& response, std::int16_t version, const char* name, std::int16_t level) {
-  // Older clients cannot read a supported range that starts at 0 (KAFKA-17011).
-  if (version >= 4) response.supported_features.push_back({name, 0, level});
-  response.finalized_features.push_back({name, level, level});
-  response.finalized_features_epoch = 0;
+bool is_served(Call& call, const kafka::ApiInfo& api) { return max_version(call, api) >= api.min_version; }
+
+ApiVersionsResponse::ApiVersion advertise(Call& call, const kafka::ApiInfo& api) {
+  // Like Kafka 4, from 0 although 0 to 2 are refused: librdkafka would not compress otherwise (KAFKA-18659).
+  return {api.key, api.key == produce_api.info.key ? std::int16_t{0} : api.min_version, max_version(call, api)};
+}
+
+void advertise_features(ApiVersionsResponse& response, std::int16_t version, const KafkaRelease& release) {
+  const auto add = [&](const char* name, std::int16_t oldest, std::int16_t level) {
+    // Older clients cannot read a supported range that starts at 0 (KAFKA-17011).
+    if (version >= 4 || oldest > 0) response.supported_features.push_back({name, oldest, level});
+    response.finalized_features.push_back({name, level, level});
+    response.finalized_features_epoch = 0;
+  };
+  // Tools read a cluster's release from this.
+  constexpr std::int16_t oldest_metadata_version = 7;
+  if (release.metadata_version > 0) add("metadata.version", oldest_metadata_version, release.metadata_version);
+  if (!release.is_kafka_4()) return;
+  add("group.version", 0, 1);  // The consumer protocol (KIP-848).
+  // Clients that see this stop adding partitions to their transactions by themselves (KIP-890).
+  add("transaction.version", 0, epoch_bumping_version);
 }
 
 bool is_software_name(std::string_view text) {
@@ -90,10 +113,10 @@ ErrorCode check(Call& call, const ApiVersionsRequest& request) {
 void serve_api_versions(Call& call, ApiVersionsRequest request) {
   ApiVersionsResponse response{.error_code = check(call, request)};
   if (response.error_code == ErrorCode::none) {
-    for (const auto* api : served_apis) response.api_keys.push_back(advertise(api->info));
-    advertise_feature(response, call.version(), "group.version", 1);  // The consumer protocol (KIP-848).
-    // Clients that see this stop adding partitions to their transactions by themselves (KIP-890).
-    advertise_feature(response, call.version(), "transaction.version", epoch_bumping_version);
+    for (const auto* api : served_apis) {
+      if (is_served(call, api->info)) response.api_keys.push_back(advertise(call, api->info));
+    }
+    advertise_features(response, call.version(), release_of(call));
   }
   call.respond(response);
 }
@@ -105,12 +128,12 @@ void serve(Call& call, Bytes body) {
   const auto* found = std::ranges::find(served_apis, key, [](const Api* api) { return api->info.key; });
   if (found == std::end(served_apis)) return call.hang_up(fmt::format("API key {} is not served", key));
   const auto& api = **found;
-  if (call.version() < api.info.min_version || call.version() > api.info.max_version) {
+  if (call.version() < api.info.min_version || call.version() > max_version(call, api.info)) {
     if (&api != &api_versions_api) {
       return call.hang_up(fmt::format("{} is not served in version {}", api.info.name, call.version()));
     }
     return call.respond(
-        ApiVersionsResponse{.error_code = ErrorCode::unsupported_version, .api_keys = {advertise(api.info)}});
+        ApiVersionsResponse{.error_code = ErrorCode::unsupported_version, .api_keys = {advertise(call, api.info)}});
   }
   try {
     api.serve(call, std::move(body));

@@ -1,10 +1,13 @@
-// DescribeConfigs (key 32), for topics and for this broker. Settings carry no documentation.
+// DescribeConfigs (key 32), AlterConfigs (key 33) and IncrementalAlterConfigs (key 44), for topics, groups, this broker
+// and the default of all brokers. The controller decides on changes. Settings carry no documentation.
 #include "protocol/kafka/configs.hpp"
 
 #include <algorithm>
 
 #include "actors/broker/apis/apis.hpp"
+#include "actors/broker/apis/forwarding.hpp"
 #include "protocol/topic_name.hpp"
+#include "runtime/text.hpp"
 
 namespace understudy {
 namespace {
@@ -12,27 +15,41 @@ namespace {
 using kafka::DescribeConfigsRequest;
 using kafka::DescribeConfigsResponse;
 
-constexpr std::int8_t topic_resource = 2;
-constexpr std::int8_t broker_resource = 4;
+// Neither request has a timeout of its own. This is below the 30 s that clients wait.
+constexpr std::int32_t alter_timeout_ms = 15'000;
+
+Failure invalid(std::string message) { return {ErrorCode::invalid_request, std::move(message)}; }
+
+Failure look_up_broker(Call& call, const std::string& name, std::vector<SettingDescription>& found) {
+  const auto self = call.context().node();
+  const auto id = name.empty() ? raw(self) : parse_number<std::int32_t>(name);
+  if (!id) return invalid("Broker id must be an integer, but it is: " + name);
+  if (NodeId{*id} != self) {
+    return invalid(fmt::format("Unexpected broker id, expected {} or empty string, but received {}", self, name));
+  }
+  found = name.empty() ? describe_broker_default(call.settings()) : describe_broker(call.settings());
+  return {};
+}
 
 Failure look_up(Call& call, const DescribeConfigsRequest::Resource& resource, std::vector<SettingDescription>& found) {
   const auto& name = resource.resource_name;
-  if (resource.resource_type == topic_resource) {
-    if (auto failure = check_topic_name(name)) return failure;
-    const auto view = call.view();
-    const auto* topic = view->topic(name);
-    if (topic == nullptr) return {ErrorCode::unknown_topic_or_partition};
-    found = describe_topic(call.settings(), topic->info.overrides);
-  } else if (resource.resource_type != broker_resource) {
-    return {ErrorCode::invalid_request, fmt::format("Unsupported resource type: {}", int{resource.resource_type})};
-  } else if (name == std::to_string(raw(call.context().node()))) {
-    found = describe_broker(call.settings());
-  } else if (!name.empty()) {
-    return {
-        ErrorCode::invalid_request,
-        fmt::format("Unexpected broker id, expected {} or empty string, but received {}", call.context().node(), name)};
+  const auto view = call.view();
+  switch (ResourceType{resource.resource_type}) {
+    case ResourceType::topic: {
+      if (auto failure = check_topic_name(name)) return failure;
+      const auto* topic = view->topic(name);
+      if (topic == nullptr) return {ErrorCode::unknown_topic_or_partition};
+      found = describe_topic(call.settings(), topic->info.overrides);
+      return {};
+    }
+    case ResourceType::broker:
+      return look_up_broker(call, name, found);
+    case ResourceType::group:
+      if (name.empty()) return invalid("Group name must not be empty");
+      found = describe_group(call.settings(), view->group_overrides(name));
+      return {};
   }
-  return {};
+  return invalid(fmt::format("Unsupported resource type: {}", int{resource.resource_type}));
 }
 
 void serve_describe_configs(Call& call, DescribeConfigsRequest request) {
@@ -52,6 +69,7 @@ void serve_describe_configs(Call& call, DescribeConfigsRequest request) {
           .read_only = setting.read_only,
           .is_default = setting.source == SettingSource::fallback,
           .config_source = raw(setting.source),
+          .is_sensitive = setting.sensitive,
           .config_type = setting.type,
       });
       if (!request.include_synonyms) continue;
@@ -63,8 +81,21 @@ void serve_describe_configs(Call& call, DescribeConfigsRequest request) {
   call.respond(response);
 }
 
+template <class Request>
+void serve_alteration(Call& call, Request request) {
+  typename Request::Response timed_out;
+  for (const auto& resource : request.resources) {
+    timed_out.results.push_back(
+        {ErrorCode::request_timed_out, std::nullopt, resource.resource_type, resource.resource_name});
+  }
+  forward(call, request, alter_timeout_ms, std::move(timed_out));
+}
+
 }  // namespace
 
+const Api alter_configs_api = api_of<kafka::AlterConfigsRequest, serve_alteration<kafka::AlterConfigsRequest>>();
+const Api incremental_alter_configs_api =
+    api_of<kafka::IncrementalAlterConfigsRequest, serve_alteration<kafka::IncrementalAlterConfigsRequest>>();
 const Api describe_configs_api = api_of<DescribeConfigsRequest, serve_describe_configs>();
 
 }  // namespace understudy

@@ -38,6 +38,7 @@ class Fetch {
       return call_.respond(FetchResponse{.error_code = error});
     }
     const auto view = call_.view();
+    find_nearby_brokers(*view, request.rack_id);
     auto& wanted = partitions_->in_order();
     readings_.reserve(wanted.size());
     for (auto partition = wanted.begin(); partition != wanted.end(); ++partition) {
@@ -71,6 +72,15 @@ class Fetch {
     Tag watch = 0;
     std::optional<RecordsRead> arrived;
   };
+
+  // KIP-392: a leader in the consumer's own rack keeps it.
+  void find_nearby_brokers(const ClusterView& view, const std::string& rack) {
+    if (rack.empty() || !call_.settings().prefer_replica_in_rack) return;
+    for (const auto& broker : view.brokers) {
+      if (broker.rack == rack) nearby_.push_back(broker.id);
+    }
+    if (std::ranges::count(nearby_, call_.context().node()) > 0) nearby_.clear();
+  }
 
   ErrorCode open_session(const FetchRequest& request) {
     auto& session = call_.client().fetch_session;
@@ -143,6 +153,7 @@ class Fetch {
     if (limit(reading) > 0 || !has_records_) request.max_bytes = limit(reading);
     if (reading.records.empty()) {
       request.last_fetched_epoch = reading.wanted->last_fetched_epoch;
+      request.nearby = nearby_;
     } else {
       // More may be added only while the log cannot have been cut.
       request.current_epoch = reading.state.leader.epoch;
@@ -174,7 +185,7 @@ class Fetch {
     if (call_.version() < first_version_with_zstd && std::ranges::any_of(batches, is_zstd)) {
       read = {ErrorCode::unsupported_compression_type};
     }
-    if (read.error != ErrorCode::none || read.divergence) {
+    if (read.error != ErrorCode::none || read.divergence || read.preferred != no_node) {
       may_wait_ = false;
       if (reading.records.empty()) reading.state = std::move(read);
       return;
@@ -216,7 +227,8 @@ class Fetch {
           failed ? std::nullopt
                  : std::optional(std::tuple(state.log_start, state.high_watermark, state.last_stable_offset));
       const bool moved = std::exchange(wanted.reported_offsets, offsets) != offsets;
-      if (incremental_ && !moved && !failed && !state.divergence && reading.records.empty()) continue;
+      const bool steers = state.divergence || state.preferred != no_node;
+      if (incremental_ && !moved && !failed && !steers && reading.records.empty()) continue;
       if (incremental_ && !reading.records.empty()) partitions_->move_to_back(reading.wanted);
 
       auto& topics = response.topics;
@@ -229,6 +241,7 @@ class Fetch {
           .high_watermark = state.high_watermark,
           .last_stable_offset = state.last_stable_offset,
           .log_start_offset = state.log_start,
+          .preferred_read_replica = state.preferred,
           .records = std::move(reading.records),
       });
       if (read_committed_ && !failed) result.aborted_transactions = std::move(reading.aborted);
@@ -252,6 +265,7 @@ class Fetch {
   bool has_records_ = false;
   std::size_t available_ = 0;
   std::int32_t session_id_ = 0;
+  std::vector<NodeId> nearby_;
   FetchedPartitions own_partitions_;
   FetchedPartitions* partitions_ = &own_partitions_;
   std::vector<Reading> readings_;

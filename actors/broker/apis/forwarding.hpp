@@ -13,9 +13,13 @@ inline constexpr Duration controller_timeout_min = 5s;
 template <class Request, class Then>
 void ask_controller(Call& call, const Request& request, std::int16_t version, Duration timeout, Then then) {
   call.set_timeout(timeout, [then]() mutable { then(nullptr); });
-  call.ask<ForwardedResponse>(call.context().local(Role::broker),
-                              AskController{{Request::api.key, version, kafka::encode_body(request, version)}, timeout},
-                              [then](ForwardedResponse* response) mutable { then(&response->body); });
+  call.ask<ForwardedResponse>(
+      call.context().local(Role::broker),
+      AskController{{Request::api.key, version, kafka::encode_body(request, version)}, timeout},
+      [&call, then](ForwardedResponse* response) mutable {
+        if (response->error == ErrorCode::none) return then(&response->body);
+        call.hang_up(fmt::format("the controller cannot serve {}: {}", Request::api.name, error_name(response->error)));
+      });
 }
 
 // Answers the call with the controller's response, or else with `timed_out`.

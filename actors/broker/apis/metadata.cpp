@@ -1,4 +1,4 @@
-// Metadata (key 3) and DescribeCluster (key 60), from this broker's own view.
+// Metadata (key 3), DescribeCluster (key 60) and DescribeTopicPartitions (key 75), from this broker's own view.
 // A topic that is made on first use is made before the answer, where Kafka first answers with an error.
 #include <algorithm>
 #include <map>
@@ -17,6 +17,8 @@ namespace {
 using kafka::DescribeClusterResponse;
 using kafka::MetadataRequest;
 using kafka::MetadataResponse;
+using PartitionsRequest = kafka::DescribeTopicPartitionsRequest;
+using PartitionsResponse = kafka::DescribeTopicPartitionsResponse;
 
 constexpr std::int16_t first_version_with_topic_ids = 12;
 constexpr Duration auto_creation_timeout = 1s;
@@ -157,8 +159,65 @@ void serve_describe_cluster(Call& call, kafka::DescribeClusterRequest request) {
   call.respond(response);
 }
 
+// The topics that a request names, or else all of them, in order from its cursor.
+std::set<std::string_view> names_from(const ClusterView& view, const PartitionsRequest& request,
+                                      std::string_view first) {
+  std::set<std::string_view> names;
+  for (const auto& topic : request.topics) names.insert(topic.name);
+  if (request.topics.empty()) {
+    for (const auto& topic : view.topics()) names.insert(names.end(), topic->info.name);
+  }
+  names.erase(names.begin(), names.lower_bound(first));
+  return names;
+}
+
+PartitionsResponse::Partition describe_in_full(const ClusterView& view, const PartitionState& state) {
+  const auto is_down = [&view](NodeId broker) { return view.broker(broker) == nullptr; };
+  PartitionsResponse::Partition partition{
+      ErrorCode::none,    state.id.index, is_down(state.leader) ? no_node : state.leader,
+      state.leader_epoch, state.replicas, state.isr};
+  partition.eligible_leader_replicas.emplace();
+  partition.last_known_elr.emplace();
+  std::ranges::copy_if(state.replicas, std::back_inserter(partition.offline_replicas), is_down);
+  return partition;
+}
+
+void serve_describe_topic_partitions(Call& call, PartitionsRequest request) {
+  const auto view = call.view();
+  const auto cursor = request.cursor.value_or(kafka::PartitionCursor{});
+  const auto names = names_from(*view, request, cursor.topic_name);
+  PartitionsResponse response;
+  if (cursor.partition_index < 0 || (request.cursor && !request.topics.empty() && !names.contains(cursor.topic_name))) {
+    for (const auto& topic : request.topics) response.topics.push_back({ErrorCode::invalid_request, topic.name});
+    return call.respond(response);
+  }
+  auto room = std::clamp(request.response_partition_limit, 1, call.settings().described_partitions_max);
+  for (const auto name : names) {
+    if (room == 0 && !response.next_cursor) response.next_cursor = {std::string(name), 0};
+    if (response.next_cursor) break;
+    auto& result =
+        response.topics.emplace_back(PartitionsResponse::Topic{.name = std::string(name),
+                                                               .is_internal = is_internal_topic(name),
+                                                               .topic_authorized_operations = topic_operations});
+    const auto* topic = view->topic(name);
+    if (topic == nullptr) {
+      result.error_code =
+          check_topic_name(name) ? ErrorCode::invalid_topic_exception : ErrorCode::unknown_topic_or_partition;
+      continue;
+    }
+    result.topic_id = topic->info.id;
+    auto index = name == cursor.topic_name ? cursor.partition_index : 0;
+    for (; index < std::ssize(topic->partitions) && room > 0; ++index, --room) {
+      if (const auto* state = topic->partition(index)) result.partitions.push_back(describe_in_full(*view, *state));
+    }
+    if (index < std::ssize(topic->partitions)) response.next_cursor = {std::string(name), index};
+  }
+  call.respond(response);
+}
+
 }  // namespace
 
+const Api describe_topic_partitions_api = api_of<PartitionsRequest, serve_describe_topic_partitions>();
 const Api metadata_api = api_of<MetadataRequest, serve_metadata>();
 const Api describe_cluster_api = api_of<kafka::DescribeClusterRequest, serve_describe_cluster>();
 
