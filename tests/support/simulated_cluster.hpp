@@ -83,10 +83,12 @@ class SimulatedCluster {
         spec_(plain_cluster(*runtime_, brokers,
                             std::make_shared<const Settings>(make_settings(Profile::fast, brokers, settings)))) {
     for (std::size_t index = 0; index < racks.size(); ++index) spec_.brokers.at(index).rack = racks[index];
-    start_cluster(*runtime_, spec_, [](Script& script) -> Task<> {
+    start_cluster(*runtime_, spec_, [this](Script& script) -> Task<> {
       script.on<Step>([&script](Step& step, const Sender&) { script.start(perform(script, step)); });
+      takes_steps_ = true;
       co_await script.sleep(forever);
     });
+    runtime_->run_until([this] { return takes_steps_; }, 1min);
     run([](Script& script) { return await_serving(script); });
   }
 
@@ -95,7 +97,7 @@ class SimulatedCluster {
   void run(const ScriptBody& body) {
     bool done = false;
     runtime_->post(first_script_address, Step{&body, &done});
-    if (!runtime_->run_until([&done] { return done; }, 24h * 365)) throw std::runtime_error("a step never ended");
+    if (!runtime_->run_until([&done] { return done; }, 48h)) throw std::runtime_error("a step never ended");
   }
 
   // Lets simulated time go by.
@@ -186,6 +188,7 @@ class SimulatedCluster {
 
   std::unique_ptr<SimulatedRuntime> runtime_;
   ClusterSpec spec_;
+  bool takes_steps_ = false;
 };
 
 }  // namespace understudy
