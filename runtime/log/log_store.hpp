@@ -85,9 +85,24 @@ struct TimestampMatch {
 template <class Result>
 using ReadPlan = std::function<Result(FileSystem&)>;
 
+// Tests lower these to reach every path with little data.
+struct LogStoreLimits {
+  // An append this large goes straight to its segment. Where that costs a second sync, it must be larger to pay.
+  std::size_t large_append_bytes = std::size_t{32} << 10U;
+  std::size_t large_synced_append_bytes = std::size_t{256} << 10U;
+  std::size_t write_behind_bytes = std::size_t{64} << 10U;
+  // The most that one log's buffer may hold and stay in a checkpoint. It is less when there are thousands of logs.
+  std::size_t kept_buffer_bytes = std::size_t{16} << 10U;
+  std::size_t index_interval_bytes = std::size_t{16} << 10U;
+  // Producers' batches above the high watermark that a truncation can undo without reading the log.
+  std::size_t unsettled_batches = 1024;
+  // The replay that calls for a checkpoint, as the bytes of journal that would take as long.
+  std::uint64_t replay_bytes = std::uint64_t{32} << 20U;
+};
+
 class LogStore {
  public:
-  LogStore(NodeId broker, SharedSettings settings);
+  LogStore(NodeId broker, SharedSettings settings, const LogStoreLimits& limits = {});
   ~LogStore();
 
   // A new directory takes `fresh_id`, and so does one whose journal or checkpoint is damaged. Throws IoError, with
@@ -99,7 +114,8 @@ class LogStore {
   void mark_damaged(FileSystem& files, const PartitionId& partition);
 
   // Applies the changes in order, with one journal entry and at most one sync of it. On return they survive a kill.
-  // They also survive a power cut, except for appends to logs whose settings say not to sync.
+  // They also survive a power cut, except for appends to logs whose settings say not to sync. After an
+  // IoError from this or from a checkpoint, commits and reads fail until a new store has recovered the directory.
   void commit(FileSystem& files, std::span<const LogChange> changes, Timestamp now);
 
   // The log as it is now, such as after a truncation.

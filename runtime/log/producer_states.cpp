@@ -43,10 +43,9 @@ Failure ProducerStates::check(const BatchHeader& batch, std::string_view partiti
   if (batch.base_sequence < 0) return {};
   if (batch.producer_epoch > producer.epoch) {
     if (batch.base_sequence == 0 || producer.epoch < 0) return {};
-    // The missing space is Kafka's.
     return {
         ErrorCode::out_of_order_sequence_number,
-        fmt::format("Invalid sequence number for new epoch of producer {}at offset {} in partition {}: {} (request "
+        fmt::format("Invalid sequence number for new epoch of producer {} at offset {} in partition {}: {} (request "
                     "epoch), {} (seq. number), {} (current producer epoch)",
                     batch.producer_id, log_end, partition, batch.producer_epoch, batch.base_sequence, producer.epoch)};
   }
