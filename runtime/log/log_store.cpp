@@ -154,8 +154,7 @@ class Commit {
 
   void apply(const log_change::Truncate& truncate) {
     auto* log = find(partition_);
-    if (log == nullptr) return;
-    if (truncate.end >= log->end()) return;
+    if (log == nullptr || truncate.end >= log->end()) return;
     LogReading reading(files_, *log, state_.limits);
     const auto at = reading.locate_cut(truncate.end);
     const auto first_affected = at.offset > log->start() ? at.segment : 0;

@@ -32,7 +32,8 @@ Failure ProducerStates::check(const BatchHeader& batch, std::string_view partiti
 
   if (batch.producer_epoch < producer.epoch) {
     return {ErrorCode::invalid_producer_epoch,
-            fmt::format("Epoch of producer {} at offset {} in {} is {}, which is smaller than the last seen epoch {}",
+            fmt::format("Epoch of producer {} at offset {} in {} is {}, which is smaller than the last seen epoch {} "
+                        "(TV-1)",
                         batch.producer_id, log_end, partition, batch.producer_epoch, producer.epoch)};
   }
   if (producer.transaction_start && !batch.is_transactional()) {

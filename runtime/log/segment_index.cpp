@@ -28,6 +28,7 @@ void SegmentIndex::cut(std::uint64_t size) {
   drop_from(recent_, size);
   last_position_ = recent_.empty() ? 0 : recent_.back().position;
   if (recent_.empty() && filed_count_ > 0) {
+    last_position_ = size;
     filed_cut_ = std::min(size, filed_cut_.value_or(size));
     unload();
   }

@@ -55,7 +55,7 @@ class SegmentIndex {
 
  private:
   std::vector<IndexEntry> recent_;
-  std::uint64_t last_position_ = 0;
+  std::uint64_t last_position_ = 0;  // No entry is past it.
   std::uint64_t filed_count_ = 0;
   std::uint32_t filed_crc_ = 0;
   std::optional<std::uint64_t> filed_cut_;  // The file's entries from this position on are void.
