@@ -1,0 +1,204 @@
+// The commands that operate a running cluster, and the HTTP calls behind them.
+#include <arpa/inet.h>
+#include <gtest/gtest.h>
+#include <sys/socket.h>
+
+#include "tests/support/cluster_process.hpp"
+#include "tools/commands/command.hpp"
+#include "tools/control/json.hpp"
+
+namespace understudy {
+namespace {
+
+bool mentions(const std::string& text, const std::string& words) { return text.find(words) != std::string::npos; }
+
+struct Answer {
+  int status = 0;
+  Json body;
+};
+
+// One exchange of raw bytes with the control API.
+class HttpCall {
+ public:
+  HttpCall(const std::string& url, const std::string& request)
+      : socket_(::socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0)) {
+    const auto port = static_cast<std::uint16_t>(std::stoi(url.substr(url.rfind(':') + 1)));
+    const sockaddr_in address{AF_INET, htons(port), {htonl(INADDR_LOOPBACK)}, {}};
+    EXPECT_EQ(::connect(socket_, reinterpret_cast<const sockaddr*>(&address), sizeof address), 0);
+    ::send(socket_, request.data(), request.size(), MSG_NOSIGNAL);
+  }
+  HttpCall(const HttpCall&) = delete;
+  HttpCall& operator=(const HttpCall&) = delete;
+  ~HttpCall() { ::close(socket_); }
+
+  void hang_up() const { ::shutdown(socket_, SHUT_WR); }
+
+  [[nodiscard]] std::string read_all() const {
+    std::string text;
+    std::array<char, 4096> chunk{};
+    for (ssize_t got = 0; (got = ::read(socket_, chunk.data(), chunk.size())) > 0;) {
+      text.append(chunk.data(), static_cast<std::size_t>(got));
+    }
+    return text;
+  }
+
+  [[nodiscard]] Answer answer() const {
+    const auto text = read_all();
+    return {std::stoi(text.substr(text.find(' '))), Json::parse(text.substr(text.find("\r\n\r\n")))};
+  }
+
+ private:
+  int socket_;
+};
+
+std::string request(const std::string& call, const std::string& body = "",
+                    const std::string& headers = "Host: localhost\r\nConnection: close\r\n") {
+  return call + " HTTP/1.1\r\n" + headers + "Content-Length: " + std::to_string(body.size()) + "\r\n\r\n" + body;
+}
+
+class Control : public testing::Test {
+ protected:
+  Answer http(const std::string& bytes) { return HttpCall(cluster_.control, bytes).answer(); }
+
+  Json json(const Words& words) {
+    const auto result = cluster_.run(words + Words{"--json"});
+    EXPECT_EQ(result.status, 0) << result.err;
+    return Json::parse(result.out);
+  }
+
+  ClusterProcess cluster_{{"--ephemeral", "--topic", "orders", "--topic", "lonely:1:1"}};
+};
+
+TEST_F(Control, AKilledLeaderIsReplacedAndHealed) {
+  const auto leader = json({"status", "--topic", "orders"})["partitions"][0]["leader"];
+  EXPECT_EQ(json({"fault", "kill", "leader:orders-0"}), (Json{{"id", 1}, {"nodes", {leader}}}));
+  EXPECT_NE(json({"wait", "leader", "orders-0", "--not", leader.dump()})["partitions"][1]["leader"], leader);
+  json({"wait", "isr", "orders-0", "--size", "2"});
+  EXPECT_EQ(json({"status", "--under-replicated", "--topic", "orders"})["partitions"].size(), 1);
+  EXPECT_EQ(cluster_.run({"heal", "1"}).out, "healed fault 1: kill broker:" + leader.dump() + "\n");
+  json({"wait", "healthy"});
+  EXPECT_EQ(json({"status", "--under-replicated"})["partitions"].size(), 0);
+}
+
+TEST_F(Control, AnOfflinePartitionShowsUnknownOffsets) {
+  json({"fault", "power-cut", "leader:lonely-0"});
+  json({"wait", "offline", "lonely-0"});
+  const auto offline = json({"status", "--offline"})["partitions"];
+  ASSERT_EQ(offline.size(), 1);
+  EXPECT_EQ(offline[0]["leader"], -1);
+  EXPECT_TRUE(offline[0]["high_watermark"].is_null());
+  EXPECT_TRUE(mentions(cluster_.run({"status"}).out, "unknown"));
+}
+
+TEST_F(Control, AWaitThatTimesOutSaysWhatItSaw) {
+  json({"fault", "isolate", "broker:2"});
+  const auto result = cluster_.run({"wait", "healthy", "--timeout", "20ms"});
+  EXPECT_EQ(result.status, 1);
+  EXPECT_EQ(result.err, "understudy: timed out: broker:2 is isolated (waited 20ms)\n");
+  EXPECT_TRUE(mentions(result.out, "fault 1: isolate broker:2")) << result.out;
+  EXPECT_EQ(http(request("POST /v1/wait", R"({"condition":"healthy","timeout":"0s"})")).status, 408);
+}
+
+TEST_F(Control, ATargetThatNamesNothingFailsAndAMalformedOneIsWrongUsage) {
+  const std::vector<std::pair<Words, int>> cases = {
+      {{"fault", "kill", "broker:9"}, 1},
+      {{"fault", "start", "broker:1"}, 1},
+      {{"heal", "7"}, 1},
+      {{"status", "--topic", "absent"}, 1},
+      {{"fault", "kil", "broker:1"}, 2},
+      {{"fault", "kill"}, 2},
+      {{"fault", "kill", "broker:1", "broker:2"}, 2},
+      {{"fault", "kill", "broker:1", "--for", "5"}, 2},
+      {{"wait", "leader"}, 2},
+      {{"wait", "healthy", "--size", "2"}, 2},
+      {{"statsu"}, 2},
+  };
+  for (const auto& [words, status] : cases) {
+    const auto result = cluster_.run(words);
+    EXPECT_EQ(result.status, status) << result.err;
+    EXPECT_EQ(std::ranges::count(result.err, '\n'), 1) << result.err;
+  }
+  json({"wait", "healthy", "--timeout", "0s"});
+}
+
+TEST_F(Control, FaultsWorkOverHttp) {
+  const auto applied = http(request("POST /v1/faults", R"({"kind":"kill","target":"all","for":"1h"})"));
+  EXPECT_EQ(applied.body.dump(), R"({"id":1,"nodes":["zookeeper",1,2,3]})");
+  EXPECT_TRUE(http(request("GET /v1/cluster")).body["controller"].is_null());
+  EXPECT_EQ(http(request("DELETE /v1/faults/1")).status, 200);
+  EXPECT_EQ(http(request("POST /v1/wait", R"({"condition":"isr orders-0 --size 3"})")).status, 200);
+}
+
+TEST_F(Control, BadCallsGetJsonErrorsAndChangeNothing) {
+  const std::string kill = R"({"kind":"kill","target":"all"})";
+  const std::vector<std::pair<std::string, int>> cases = {
+      {request("POST /v1/faults", kill, "Host: evil.example\r\nConnection: close\r\n"), 403},
+      {request("POST /v1/faults", kill, "Host: localhost\r\nOrigin: http://evil.example\r\nConnection: close\r\n"),
+       403},
+      {request("POST /v1/shutdown", "", "Host: localhost\r\nOrigin: null\r\nConnection: close\r\n"), 403},
+      {request("POST /v1/faults", "{"), 400},
+      {request("POST /v1/faults", std::string(60'000, '[')), 400},
+      {request("POST /v1/faults", R"({"kind":"kill","target":2})"), 400},
+      {request("POST /v1/faults", R"({"kind":"kill","target":"all","fro":"1s"})"), 400},
+      {request("POST /v1/faults", R"({"kind":"kill","target":"rack:none"})"), 409},
+      {request("POST /v1/faults", std::string(100'000, ' ') + kill), 413},
+      {request("POST /v1/wait", R"({"condition":"--help"})"), 400},
+      {request("DELETE /v1/faults/"), 400},
+      {request("DELETE /v1/faults/9"), 404},
+      {request("GET /\xff"), 404},
+      {request("GET /v1/shutdown"), 405},
+      {request("GET /v1/cluster", "", "X: " + std::string(10'000, 'x') + "\r\n"), 431},
+      {std::string(20, '\0') + "\r\n\r\n", 400},
+  };
+  for (const auto& [bytes, status] : cases) {
+    const auto answer = http(bytes);
+    EXPECT_EQ(answer.status, status) << bytes.substr(0, 150);
+    EXPECT_TRUE(answer.body.contains("error"));
+  }
+  json({"wait", "healthy", "--timeout", "0s"});
+}
+
+TEST_F(Control, AConnectionCarriesSeveralCalls) {
+  const HttpCall call(cluster_.control,
+                      request("DELETE /v1/faults", "", "Host: [::1]:1\r\n") + request("GET /v1/cluster"));
+  const auto text = call.read_all();
+  EXPECT_TRUE(mentions(text, "\"healed\"") && mentions(text, "\"brokers\"")) << text;
+}
+
+TEST_F(Control, AWaitEndsWhenItsCallerOrTheClusterGoes) {
+  const auto endless = request("POST /v1/wait", R"({"condition":"offline orders-0","timeout":"1d"})");
+  const HttpCall patient(cluster_.control, endless);
+  const HttpCall abandoned(cluster_.control, endless);
+  abandoned.hang_up();
+  EXPECT_EQ(abandoned.answer().status, 408);
+  EXPECT_EQ(cluster_.run({"down"}).status, 0);
+  EXPECT_EQ(patient.answer().status, 503);
+  EXPECT_EQ(cluster_.process.wait().status, 0);
+}
+
+TEST_F(Control, EveryDescribedCallExists) {
+  const auto paths = http(request("GET /v1/openapi.json")).body["paths"];
+  EXPECT_TRUE(paths.contains("/v1/cluster"));
+  for (const auto& [path, calls] : paths.items()) {
+    Words methods;
+    for (const auto& [method, description] : calls.items()) methods.push_back(method);
+    const auto answer = http(request("PUT " + path));
+    EXPECT_EQ(answer.status, 405);
+    EXPECT_TRUE(lower_case(answer.body.value("error", "")).ends_with(" takes " + join(methods, " or "))) << answer.body;
+  }
+}
+
+TEST(Help, EveryCommandHasExamples) {
+  const auto overview = run_understudy({"--help"});
+  EXPECT_EQ(overview.status, 0);
+  for (const auto& entry : command_list()) {
+    const std::string name(entry.name);
+    const auto help = run_understudy({name, "--help"});
+    EXPECT_EQ(help.status, 0);
+    EXPECT_TRUE(mentions(overview.out, "  " + name + " ")) << name;
+    EXPECT_TRUE(mentions(help.out, "  understudy " + name)) << help.out;
+  }
+}
+
+}  // namespace
+}  // namespace understudy
