@@ -36,3 +36,14 @@ endforeach()
 
 understudy_test(tools understudy_tools)
 understudy_test(tools/simulation understudy_tools)
+
+understudy_test(clients understudy_tools bench_connection rdkafka++)
+
+# Registers a Python test of tests/clients/ that needs more than the C++ toolchain. `tools/test --clients` runs these.
+function(understudy_client_test name)
+  add_test(NAME ${name} COMMAND python3 -m unittest tests.clients.${name} WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
+  set_tests_properties(${name} PROPERTIES LABELS clients TIMEOUT 900 ENVIRONMENT UNDERSTUDY_PROGRAM=$<TARGET_FILE:understudy>)
+endfunction()
+
+understudy_client_test(million_records_test.MillionRecords.test_kcat)
+understudy_client_test(million_records_test.MillionRecords.test_java)

@@ -58,16 +58,19 @@ def run_once(name: str, system: System, label: str) -> Sequence[float]:
 
 
 def warm_up(name: str, system: System, limit_s: float) -> bool:
-    """Repeats the measure until little is left to compile, which takes one run without a JVM. False at the limit."""
+    """Repeats the measure until little is left to compile. Gives False if the time ran out first."""
     pids = system.cluster.pids
     deadline = time.monotonic() + limit_s
-    while True:
+    quiet_runs = 0
+    # The compilers work in bursts, so one quiet run proves little.
+    while quiet_runs < (2 if system.kind is Kind.KAFKA else 1):
         start, compiled = time.monotonic(), jit_cpu_seconds(pids)
         run_once(name, system, "warm-up")
-        if jit_cpu_seconds(pids) - compiled < WARM_JIT_LOAD * (time.monotonic() - start):
-            return True
-        if time.monotonic() > deadline:
+        quiet = jit_cpu_seconds(pids) - compiled < WARM_JIT_LOAD * (time.monotonic() - start)
+        if not quiet and time.monotonic() > deadline:
             return False
+        quiet_runs = quiet_runs + 1 if quiet else 0
+    return True
 
 
 def take(name: str, systems: Sequence[System], runs: int, warm_up_s: float, results: Results) -> list[str]:
