@@ -1,10 +1,17 @@
 #include "actors/broker/store.hpp"
 
 #include "protocol/messages/operation.hpp"
+#include "runtime/log/cleaner.hpp"
 #include "runtime/machine.hpp"
 
 namespace understudy {
 namespace {
+
+constexpr std::uint32_t retention_timer = 0;
+constexpr std::uint32_t cleaner_timer = 1;
+constexpr Duration cleaner_backoff_min = 10ms;
+// Retention and compaction remove files under a read. Only a failure that a fresh plan repeats is real.
+constexpr int read_attempts_max = 3;
 
 // To itself, so that the changes already in its mailbox share a commit.
 struct Commit {};
@@ -42,9 +49,10 @@ Committed commit_batch(LogStore& store, FileSystem& files, const Batched& batch,
   return committed;
 }
 
+using Planner = std::function<ReadPlan<LogRead>(LogStore&, FileSystem&, const PartitionId&)>;
+
 // A failed read concerns one reader, not the broker.
-template <class Result>
-Message attempt_read(const Result& step) {
+LogRead attempt_read(const std::function<LogRead()>& step) {
   try {
     return step();
   } catch (const DamagedLog& damage) {
@@ -56,18 +64,22 @@ Message attempt_read(const Result& step) {
 
 class Store final
     : public TypedMachine<Store, LogChange, Commit, Committed, ReadLog, SearchLog, Continue, LogDamaged, RemoveLogs,
-                          RecoveredStore, StoreClusterId, ForgetDamage, FlushForStop, JobFailed> {
+                          RecoveredStore, StoreClusterId, ForgetDamage, FlushForStop, JobFailed, Timer> {
  public:
   Store(Context& context, SharedSettings settings)
-      : TypedMachine(context), store_(std::make_shared<LogStore>(context.node(), std::move(settings))) {
+      : TypedMachine(context),
+        settings_(std::move(settings)),
+        store_(std::make_shared<LogStore>(context.node(), settings_)) {
     write([id = context.random().uuid()](LogStore& store, FileSystem& files) { return store.recover(files, id); });
   }
 
   void on(RecoveredStore& recovered, const Sender& /*sender*/) {
+    if (!recovered.logs.empty()) start_housekeeping();
     context_.send(context_.local(Role::broker), std::move(recovered));
   }
 
   void on(LogChange& change, const Sender& sender) {
+    if (std::holds_alternative<log_change::Append>(change.change)) start_housekeeping();
     waiting_.changes.push_back(std::move(change));
     waiting_.senders.push_back(sender);
     if (!std::exchange(committing_, true)) context_.send(context_.self(), Commit{});
@@ -115,6 +127,10 @@ class Store final
     });
   }
 
+  void on(Timer& timer, const Sender& /*sender*/) {
+    timer.id == retention_timer ? enforce_retention() : clean_next({});
+  }
+
   void on(Continue& job, const Sender& /*sender*/) { job.rest(); }
 
   void on(LogDamaged& damage, const Sender& replica) {
@@ -159,22 +175,82 @@ class Store final
     });
   }
 
-  template <class Planner>
-  void read(const Sender& replica, Planner planner) {
-    write([this, replica, planner](LogStore& store, FileSystem& files) {
-      auto planned = attempt_read([&] { return planner(store, files, replica.address.partition()); });
-      if (const auto* failure = planned.template get_if<LogRead>()) return answer(replica, *failure);
-      return Continue{[this, replica, plan = std::move(*planned.template get_if<ReadPlan<LogRead>>())] {
-        context_.run_job(JobQueue::read, [this, replica, plan](FileSystem& disk) {
-          return answer(replica, std::move(*attempt_read([&] { return plan(disk); }).template get_if<LogRead>()));
-        });
+  void read(const Sender& replica, const Planner& planner, int attempt = 1) {
+    // Jobs call this, so it must not touch the actor.
+    const auto answer = [this, replica, planner, attempt](LogRead result) {
+      return Continue{[=, this, result = std::move(result)]() mutable {
+        if (!result.failure.empty() && attempt < read_attempts_max) return read(replica, planner, attempt + 1);
+        context_.reply(replica, std::move(result));
+      }};
+    };
+    write([this, replica, planner, answer](LogStore& store, FileSystem& files) {
+      ReadPlan<LogRead> plan;
+      auto planning = attempt_read([&] {
+        plan = planner(store, files, replica.address.partition());
+        return LogRead();
+      });
+      if (!plan) return answer(std::move(planning));
+      return Continue{[this, plan, answer] {
+        context_.run_job(JobQueue::read,
+                         [plan, answer](FileSystem& disk) { return answer(attempt_read([&] { return plan(disk); })); });
       }};
     });
   }
 
-  // Jobs call this, so it must not touch the actor.
-  Continue answer(const Sender& replica, LogRead read) {
-    return {[this, replica, read = std::move(read)]() mutable { context_.reply(replica, std::move(read)); }};
+  // A broker with no records has no timers.
+  void start_housekeeping() {
+    if (std::exchange(keeps_house_, true)) return;
+    context_.set_timer(retention_timer, settings_->retention_check_interval);
+    rest_cleaner();
+  }
+
+  void rest_cleaner() {
+    context_.set_timer(cleaner_timer, std::max<Duration>(settings_->cleaner_backoff, cleaner_backoff_min));
+  }
+
+  void tell_replica(const PartitionId& partition, Message news) {
+    context_.send(replica_address(context_.node(), partition), std::move(news));
+  }
+
+  // The replica makes the change, so that it never reads what is gone.
+  void enforce_retention() {
+    write([this, now = context_.wall_clock()](LogStore& store, FileSystem& /*files*/) {
+      return Continue{[this, starts = store.expired(now)] {
+        for (const auto& [partition, start] : starts) tell_replica(partition, RetentionDue{start});
+        context_.set_timer(retention_timer, settings_->retention_check_interval);
+      }};
+    });
+  }
+
+  void clean_next(std::optional<PartitionId> previous) {
+    write([this, previous, now = context_.wall_clock()](LogStore& store, FileSystem& /*files*/) {
+      return Continue{
+          [this, cleaning = store.plan_cleaning(previous, now)] { cleaning ? clean(*cleaning) : rest_cleaner(); }};
+    });
+  }
+
+  void clean(const PlannedCleaning& cleaning) {
+    const auto before = cleaning.pass->cleaned_before();
+    tell_replica(cleaning.partition, LogCleaned{before, before});
+    context_.run_job(JobQueue::background, [this, cleaning](FileSystem& files) {
+      std::string failure;
+      try {
+        cleaning.pass->run(files);
+      } catch (const std::runtime_error& error) {
+        failure = error.what();
+      }
+      return Continue{[this, cleaning, failure] { finish_cleaning(cleaning, failure); }};
+    });
+  }
+
+  void finish_cleaning(const PlannedCleaning& cleaning, const std::string& failure) {
+    if (!failure.empty()) context_.log(LogLevel::warning, "compaction will be tried again: {}", failure);
+    write([this, cleaning](LogStore& store, FileSystem& files) {
+      return Continue{[this, partition = cleaning.partition, end = store.finish_cleaning(files, cleaning)] {
+        tell_replica(partition, LogCleaned{end});
+        clean_next(partition);
+      }};
+    });
   }
 
   void finish_checkpoint(std::function<void(FileSystem&)> slow_half) {
@@ -201,11 +277,13 @@ class Store final
     });
   }
 
+  SharedSettings settings_;
   std::shared_ptr<LogStore> store_;
   std::shared_ptr<bool> failed_ = std::make_shared<bool>(false);
   Batched waiting_;
   bool committing_ = false;
   bool checkpointing_ = false;
+  bool keeps_house_ = false;
   std::optional<Sender> stopper_;
 };
 

@@ -8,7 +8,7 @@ void Follower::follow(const KnownLeader& leader, BrokerEpoch broker_epoch, std::
   leader_ = leader;
   broker_epoch_ = broker_epoch;
   fetch_bytes_ = fetch_bytes;
-  leader_high_watermark_ = 0;
+  leader_high_watermark_ = leader_log_start_ = 0;
   awaited_.reset();
 }
 
@@ -19,7 +19,8 @@ void Follower::advance() {
     log_.raise_high_watermark(committed);
     context_.observer().high_watermark_moved(log_.id(), leader_.epoch, false, committed);
   }
-  if (awaited_ || log_.stored_end() < log_.end()) return;
+  log_.advance_start(leader_log_start_);
+  if (awaited_ || log_.stored_end() < log_.end() || log_.stored_start() < log_.start()) return;
   awaited_ = context_.random().next() | 1;
   context_.send(replica_address(leader_.id, log_.id().partition),
                 FollowerFetch{.leader_epoch = leader_.epoch,
@@ -28,7 +29,9 @@ void Follower::advance() {
                               .last_fetched_epoch = log_.epochs().latest(),
                               .log_start = log_.start(),
                               .high_watermark = log_.high_watermark(),
-                              .max_bytes = fetch_bytes_},
+                              .max_bytes = fetch_bytes_,
+                              .cleaned_end = log_.cleaned_end(),
+                              .cleaned_everywhere = log_.cleaned_everywhere()},
                 *awaited_);
 }
 
@@ -49,6 +52,8 @@ void Follower::take(FollowerFetchReply& reply, Tag tag) {
 void Follower::copy(FollowerFetchReply& reply) {
   if (!reply.batches.empty()) log_.append(std::move(reply.batches));
   leader_high_watermark_ = std::min(reply.high_watermark, log_.end());
+  leader_log_start_ = reply.log_start;
+  log_.raise_cleaned_everywhere(reply.cleaned_everywhere);
 }
 
 // KIP-101 and KIP-279. If this log lacks the leader's epoch, the next fetch asks about an earlier one.

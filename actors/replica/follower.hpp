@@ -30,7 +30,8 @@ class Follower {
   BrokerEpoch broker_epoch_ = no_broker_epoch;
   std::uint32_t fetch_bytes_ = 0;
   std::optional<Tag> awaited_;
-  Offset leader_high_watermark_ = 0;                   // As far as this log is known to match.
+  Offset leader_high_watermark_ = 0;  // As far as this log is known to match.
+  Offset leader_log_start_ = 0;
   std::unique_ptr<FollowerFetchReply> after_restart_;  // To copy once the log has been emptied.
 };
 

@@ -82,6 +82,25 @@ std::optional<Offset> IsrTracker::committable(Offset stored_end, Offset log_end,
   return lowest;
 }
 
+void IsrTracker::reported(NodeId id, Offset log_start, Offset cleaned_end) {
+  if (auto* follower = find(id)) {
+    follower->log_start = log_start;
+    follower->cleaned_end = cleaned_end;
+  }
+}
+
+Offset IsrTracker::low_watermark(Offset own_start, Offset log_end, Instant now) const {
+  for (const auto& follower : followers_) {
+    if (holds_back(follower, log_end, now)) own_start = std::min(own_start, follower.log_start);
+  }
+  return own_start;
+}
+
+Offset IsrTracker::cleaned_everywhere(Offset own_cleaned_end) const {
+  for (const auto& follower : followers_) own_cleaned_end = std::min(own_cleaned_end, follower.cleaned_end);
+  return own_cleaned_end;
+}
+
 IsrProposal IsrTracker::propose(std::vector<NodeId> isr) {
   IsrProposal proposal{state_.id, state_.leader_epoch, state_.partition_epoch};
   for (const auto id : isr) proposal.isr.push_back({id, contains(state_.isr, id) ? no_broker_epoch : find(id)->epoch});

@@ -33,6 +33,13 @@ class IsrTracker {
   // The furthest of these followers that is in the ISR and has reached `offset`, or no_node.
   [[nodiscard]] NodeId best_to_read_from(const std::vector<NodeId>& candidates, Offset offset) const;
 
+  // Where a follower's log starts, and how far it is compacted.
+  void reported(NodeId follower, Offset log_start, Offset cleaned_end);
+  // The lowest start among the replicas that are keeping up.
+  [[nodiscard]] Offset low_watermark(Offset own_start, Offset log_end, Instant now) const;
+  // Counts every replica, however long it has been away.
+  [[nodiscard]] Offset cleaned_everywhere(Offset own_cleaned_end) const;
+
   // Each gives a change for the controller, unless none is due or one is in flight.
   [[nodiscard]] std::optional<IsrProposal> propose_expansion(Offset high_watermark);
   [[nodiscard]] std::optional<IsrProposal> propose_shrink(Offset log_end, Instant now);
@@ -48,6 +55,8 @@ class IsrTracker {
     NodeId id = no_node;
     BrokerEpoch epoch = no_broker_epoch;
     std::optional<Offset> offset;
+    Offset log_start = 0;
+    Offset cleaned_end = 0;
     std::optional<Instant> caught_up_at;
     Offset log_end_when_answered = INT64_MAX;
     Instant answered_at;

@@ -35,6 +35,8 @@ void Leader::resign(const KnownLeader& successor) {
                      RecordsAppended{.failure = {ErrorCode::not_leader_or_follower}, .leader = successor});
     }
   }
+  for (const auto& waiting : deletions_)
+    context_.reply(waiting.client, RecordsDeleted{ErrorCode::not_leader_or_follower});
   // An epoch in which this replica wrote nothing is not part of its log.
   log_.epochs().truncate_end(log_.end());
 }
@@ -105,6 +107,25 @@ void Leader::acknowledge(std::list<WaitingProducer>& waiting, Offset reached) {
   }
 }
 
+void Leader::delete_records(const DeleteRecords& request, const Sender& client) {
+  if (!log_.settings().deletes) return context_.reply(client, RecordsDeleted{ErrorCode::policy_violation});
+  const auto start = request.before == -1 ? log_.high_watermark() : request.before;
+  if (start < 0 || start > log_.high_watermark())
+    return context_.reply(client, RecordsDeleted{ErrorCode::offset_out_of_range});
+  log_.advance_start(start);
+  deletions_.push_back({client, start, context_.now() + request.timeout});
+}
+
+void Leader::acknowledge_deletions() {
+  if (deletions_.empty()) return;
+  const auto low_watermark = isr_.low_watermark(log_.stored_start(), log_.end(), context_.detector_now());
+  std::erase_if(deletions_, [&](const WaitingDeletion& waiting) {
+    if (waiting.start > low_watermark) return waiting.deadline < context_.now();
+    context_.reply(waiting.client, RecordsDeleted{.low_watermark = low_watermark});
+    return true;
+  });
+}
+
 void Leader::advance() {
   const auto committable =
       isr_.committable(log_.stored_end(), log_.end(), log_.settings().min_insync_replicas, context_.detector_now());
@@ -114,6 +135,8 @@ void Leader::advance() {
   }
   acknowledge(waiting_for_store_, log_.stored_end());
   acknowledge(waiting_for_commit_, log_.high_watermark());
+  acknowledge_deletions();
+  log_.raise_cleaned_everywhere(isr_.cleaned_everywhere(log_.cleaned_end()));
   send_to_controller(isr_.propose_expansion(log_.high_watermark()));
 }
 
@@ -160,11 +183,14 @@ void Leader::fetch(const FollowerFetch& fetch, const Sender& follower) {
   if (fetch.offset < log_.start()) return answer(follower, {});
   if (const auto divergence = divergence_of(fetch)) return answer(follower, {.divergence = divergence});
   isr_.fetched(node, fetch.broker_epoch, fetch.offset, log_.end(), context_.detector_now());
+  isr_.reported(node, fetch.log_start, fetch.cleaned_end);
   held_fetches_.push_back({follower, fetch});
 }
 
 bool Leader::has_news_for(const HeldFetch& held) const {
-  return !held.failed && (held.fetch.offset < log_.end() || held.fetch.high_watermark < log_.high_watermark());
+  const auto& fetch = held.fetch;
+  return !held.failed && (fetch.offset < log_.end() || fetch.high_watermark < log_.high_watermark() ||
+                          fetch.log_start < log_.start() || fetch.cleaned_everywhere < log_.cleaned_everywhere());
 }
 
 bool Leader::has_news_for_followers() const {
@@ -198,6 +224,7 @@ void Leader::answer(const Sender& follower, FollowerFetchReply reply) {
   reply.leader_epoch = epoch();
   reply.log_start = log_.start();
   reply.high_watermark = log_.high_watermark();
+  reply.cleaned_everywhere = log_.cleaned_everywhere();
   context_.reply(follower, std::move(reply));
 }
 

@@ -27,6 +27,7 @@ class Leader : public std::enable_shared_from_this<Leader> {
 
   void append(AppendRecords& request, const Sender& producer);
   [[nodiscard]] VerificationBegun begin_verification(const BeginVerification& request);
+  void delete_records(const DeleteRecords& request, const Sender& client);
   void fetch(const FollowerFetch& fetch, const Sender& follower);
   void resolve(const IsrOutcome& outcome, Tag tag);
   void peer_reset(NodeId peer);
@@ -47,6 +48,12 @@ class Leader : public std::enable_shared_from_this<Leader> {
     Instant deadline;
   };
 
+  struct WaitingDeletion {
+    Sender client;
+    Offset start = 0;
+    Instant deadline;
+  };
+
   struct HeldFetch {
     Sender follower;
     FollowerFetch fetch;
@@ -61,6 +68,7 @@ class Leader : public std::enable_shared_from_this<Leader> {
   void answer(const Sender& follower, FollowerFetchReply reply);
   void wait(Acks acks, const WaitingProducer& waiting);
   void acknowledge(std::list<WaitingProducer>& waiting, Offset reached);
+  void acknowledge_deletions();
   void send_to_controller(std::optional<IsrProposal> proposal);
 
   Context& context_;
@@ -71,6 +79,7 @@ class Leader : public std::enable_shared_from_this<Leader> {
   Verifications verifications_;
   Tag proposal_tag_ = 0;
   std::vector<HeldFetch> held_fetches_;
+  std::vector<WaitingDeletion> deletions_;
   // Each is ordered by offset.
   std::list<WaitingProducer> waiting_for_store_;
   std::list<WaitingProducer> waiting_for_commit_;

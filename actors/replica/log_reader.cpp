@@ -53,7 +53,10 @@ void LogReader::read(const ReadRecords& request, const Sender& consumer) {
   log_.read(request.offset, limit, *request.max_bytes,
             [this, consumer, result = std::move(result), offset = request.offset,
              committed = request.read_committed](LogRead* read) mutable {
-              if (read != nullptr) {
+              if (offset < log_.start()) {
+                // The log's start passed the read while it was under way.
+                result = {.error = ErrorCode::offset_out_of_range};
+              } else if (read != nullptr) {
                 result.batches = std::move(read->batches);
                 if (committed) list_aborted(offset, result);
               } else {
@@ -64,10 +67,7 @@ void LogReader::read(const ReadRecords& request, const Sender& consumer) {
 }
 
 void LogReader::list_aborted(Offset offset, RecordsRead& result) {
-  if (offset < log_.start()) {
-    // The log's start passed the read while it was under way, and took aborted transactions with it.
-    result = {.error = ErrorCode::offset_out_of_range};
-  } else if (!result.batches.empty()) {
+  if (!result.batches.empty()) {
     result.aborted = log_.producers().transactions().aborted_between(offset, result.batches.back().header.end_offset());
   }
 }

@@ -135,6 +135,17 @@ struct OffsetFound {
   std::optional<TimestampMatch> match;
 };
 
+// Answered with RecordsDeleted, unless `timeout` passes first.
+struct DeleteRecords {
+  Offset before = 0;  // -1 is the high watermark.
+  Duration timeout{};
+};
+
+struct RecordsDeleted {
+  ErrorCode error = ErrorCode::none;
+  Offset low_watermark = -1;
+};
+
 struct FindEpochEnd {
   LeaderEpoch epoch = no_leader_epoch;
   LeaderEpoch current_epoch = no_leader_epoch;

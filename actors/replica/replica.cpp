@@ -50,10 +50,10 @@ class Replica final : public Machine {
     }
     const auto high_watermark = log_.high_watermark();
     const bool known =
-        message.visit<LogAppended, LogRead, LogRewritten>([&](auto& body) { log_.on(body, sender); }) ||
+        message.visit<LogAppended, LogRead, LogRewritten, RetentionDue>([&](auto& body) { log_.on(body, sender); }) ||
         message.visit<FollowerFetch, FollowerFetchReply, AppendRecords, FeedFollowers, ReadRecords, Timer, FindOffset,
                       FindEpochEnd, LeaderReady, IsrOutcome, ReplicaRole, ReconfigureReplica, PeerReset,
-                      DescribeReplica, RetireReplica, BeginVerification, DescribeProducers>(
+                      DescribeReplica, RetireReplica, BeginVerification, DescribeProducers, DeleteRecords, LogCleaned>(
             [&](auto& body) { on(body, sender); });
     if (!known) unexpected_message(context_, message);
     if (retired_) return;
@@ -154,6 +154,17 @@ class Replica final : public Machine {
 
   void on(DescribeProducers& /*request*/, const Sender& sender) {
     context_.reply(sender, ProducersDescribed{.producers = log_.producers().all()});
+  }
+
+  void on(DeleteRecords& request, const Sender& sender) {
+    if (standing_.leader) return standing_.leader->delete_records(request, sender);
+    context_.reply(sender, RecordsDeleted{ErrorCode::not_leader_or_follower});
+  }
+
+  void on(LogCleaned& cleaned, const Sender& sender) {
+    const auto before = log_.cleaned_end();
+    log_.on(cleaned, sender);
+    if (log_.cleaned_end() != before) follower_.fetch_again();
   }
 
   void on(FollowerFetch& fetch, const Sender& sender) {

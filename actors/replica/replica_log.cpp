@@ -13,11 +13,14 @@ constexpr std::size_t uncommitted_tail_bytes_max = 64 << 20;
 ReplicaLog::ReplicaLog(Context& context, RecoveredLog recovered)
     : context_(context),
       summary_(std::move(recovered.summary)),
+      stored_start_(summary_.start),
       stored_end_(summary_.end),
+      cleaned_end_(recovered.cleaned_end),
       high_watermark_(std::clamp(recovered.high_watermark, summary_.start, summary_.end)),
       stored_high_watermark_(high_watermark_),
       change_tag_(context.random().next() >> 1 | 1),
-      last_read_tag_(change_tag_) {
+      start_tag_(change_tag_ + 1),
+      last_read_tag_(start_tag_) {
   context_.observer().log_opened(id(), start(), end());
 }
 
@@ -47,6 +50,26 @@ void ReplicaLog::store_high_watermark() {
   change(log_change::MarkHighWatermark{high_watermark_});
 }
 
+void ReplicaLog::advance_start(Offset offset) {
+  offset = std::min(offset, high_watermark_);
+  if (offset <= start()) return;
+  summary_.advance_start(offset);
+  context_.observer().truncated(id(), start(), end());
+  change(log_change::AdvanceStart{offset}, start_tag_);
+}
+
+void ReplicaLog::raise_cleaned_everywhere(Offset offset) {
+  if (offset <= cleaned_everywhere_) return;
+  cleaned_everywhere_ = offset;
+  change(log_change::MarkCleanedEverywhere{offset});
+}
+
+void ReplicaLog::on(LogCleaned& cleaned, const Sender& /*sender*/) {
+  cleaned_end_ = std::min(cleaned.end, end());
+  trim_tail(SIZE_MAX, cleaned_end_);
+  producers().transactions().truncate_start(std::min(cleaned.aborted_gone_below, high_watermark_));
+}
+
 void ReplicaLog::truncate(Offset end) {
   being_cut_ = true;
   change(log_change::Truncate{end}, change_tag_);
@@ -64,11 +87,15 @@ void ReplicaLog::on(LogAppended& appended, const Sender& sender) {
 }
 
 void ReplicaLog::on(LogRewritten& rewritten, const Sender& sender) {
+  if (sender.tag == start_tag_) stored_start_ = rewritten.summary.start;
   if (sender.tag != change_tag_) return;
   being_cut_ = false;
   summary_ = std::move(rewritten.summary);
   tail_ = {};
+  stored_start_ = start();
   stored_end_ = end();
+  cleaned_end_ = std::min(cleaned_end_, end());
+  cleaned_everywhere_ = std::min(cleaned_everywhere_, end());
   high_watermark_ = std::clamp(high_watermark_, start(), end());
   context_.observer().truncated(id(), start(), end());
   abandon_reads();

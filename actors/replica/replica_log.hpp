@@ -27,6 +27,10 @@ class ReplicaLog {
   [[nodiscard]] Offset last_stable_offset() const {
     return std::max(start(), summary_.producers.transactions().last_stable_offset(high_watermark_));
   }
+  [[nodiscard]] Offset stored_start() const { return stored_start_; }
+  // How far compaction has come in this log, and in every replica's.
+  [[nodiscard]] Offset cleaned_end() const { return cleaned_end_; }
+  [[nodiscard]] Offset cleaned_everywhere() const { return cleaned_everywhere_; }
   [[nodiscard]] EpochCache& epochs() { return summary_.epochs; }
   [[nodiscard]] ProducerStates& producers() { return summary_.producers; }
 
@@ -39,6 +43,9 @@ class ReplicaLog {
     producers().transactions().settle(offset);
   }
   void store_high_watermark();
+  // Never past the high watermark.
+  void advance_start(Offset offset);
+  void raise_cleaned_everywhere(Offset offset);
 
   // Until the store answers these two, `is_being_cut` holds and the log must be left alone.
   void truncate(Offset end);
@@ -58,6 +65,8 @@ class ReplicaLog {
   void on(LogAppended& appended, const Sender& sender);
   void on(LogRewritten& rewritten, const Sender& sender);
   void on(LogRead& read, const Sender& sender);
+  void on(RetentionDue& due, const Sender& /*sender*/) { advance_start(due.start); }
+  void on(LogCleaned& cleaned, const Sender& sender);
 
  private:
   void change(decltype(LogChange::change) change, Tag tag = 0);
@@ -67,12 +76,16 @@ class ReplicaLog {
   LogSummary summary_;
   std::shared_ptr<const TopicSettings> settings_;
   LogTail tail_;
+  Offset stored_start_;
   Offset stored_end_;
+  Offset cleaned_end_;
+  Offset cleaned_everywhere_ = 0;
   Offset high_watermark_;
   Offset stored_high_watermark_;
   bool being_cut_ = false;
   // Random, so that the store's answers to an earlier replica at this address match nothing.
   Tag change_tag_;
+  Tag start_tag_;
   Tag last_read_tag_;
   std::map<Tag, ReadDone> reads_;
 };

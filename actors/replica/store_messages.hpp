@@ -37,6 +37,18 @@ struct LogRead {
   bool damaged = false;
 };
 
+// From the store: retention no longer covers the records below `start`.
+struct RetentionDue {
+  Offset start = 0;
+};
+
+// From the store, before and after each pass of compaction.
+struct LogCleaned {
+  Offset end = 0;
+  // No read can still give an aborted record from below this, and the markers there may now go.
+  Offset aborted_gone_below = 0;
+};
+
 // A read of a log that had not changed met damage.
 struct LogDamaged {
   std::string reason;

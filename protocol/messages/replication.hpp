@@ -22,7 +22,10 @@ struct FollowerFetch {
   Offset log_start = 0;
   Offset high_watermark = 0;
   std::uint32_t max_bytes = 0;
-  UNDERSTUDY_FIELDS(leader_epoch, broker_epoch, offset, last_fetched_epoch, log_start, high_watermark, max_bytes)
+  Offset cleaned_end = 0;         // How far its own log has been compacted.
+  Offset cleaned_everywhere = 0;  // As it last heard.
+  UNDERSTUDY_FIELDS(leader_epoch, broker_epoch, offset, last_fetched_epoch, log_start, high_watermark, max_bytes,
+                    cleaned_end, cleaned_everywhere)
 };
 
 // Where the leader's log leaves the follower's: the leader's last epoch at or below the follower's, and its end.
@@ -38,8 +41,9 @@ struct FollowerFetchReply {
   std::optional<Divergence> divergence;
   Offset log_start = 0;
   Offset high_watermark = 0;
+  Offset cleaned_everywhere = 0;  // How far every replica's log has been compacted.
   std::vector<Batch> batches;
-  UNDERSTUDY_FIELDS(leader_epoch, divergence, log_start, high_watermark, batches)
+  UNDERSTUDY_FIELDS(leader_epoch, divergence, log_start, high_watermark, cleaned_everywhere, batches)
 };
 
 // Asks a follower to send its fetch again: it may have come before the leader heard of the epoch, or been lost.

@@ -84,19 +84,8 @@ struct TimeSearch {
 
 }  // namespace
 
-Extent LogReading::extent(const Segment& segment, const IndexEntry& from) const {
-  const auto buffer_position = std::max(segment.written, from.position);
-  return {.path = log_.path_of(segment),
-          .position = from.position,
-          .offset = from.offset,
-          .end = segment.end,
-          .has_gaps = segment.has_gaps,
-          .buffer_position = buffer_position,
-          .buffer = Bytes::copy_of(ByteSpan(segment.buffer).subspan(buffer_position - segment.written))};
-}
-
 void LogReading::for_each_batch(const Segment& segment, const IndexEntry& from, const auto& visit) {
-  const auto range = extent(segment, from);
+  const auto range = log_.extent(segment, from);
   SegmentReader reader(files_, range);
   while (const auto batch = reader.next()) visit(*batch, reader.position() - batch->header.size);
 }
@@ -156,7 +145,7 @@ ReadPlan<std::vector<Batch>> LogReading::plan_read(Offset offset, Offset limit, 
     auto& segment = log_.segments[next];
     if (segment.base >= limit || planned > read.max_bytes + read.skipped_bytes_max) break;
     const auto from = entry_for(segment, read.offset);
-    read.extents.push_back(extent(segment, from));
+    read.extents.push_back(log_.extent(segment, from));
     planned += segment.size - from.position;
   }
   return read;
@@ -169,7 +158,7 @@ ReadPlan<std::optional<TimestampMatch>> LogReading::plan_search(Timestamp timest
     if (segment.max_timestamp < timestamp) continue;
     // The first segment's match may be hidden. A third is hardly ever read, so its index is left alone.
     const auto from = search.probes.size() < 2 ? entry_for_time(segment, timestamp) : segment.first_entry();
-    search.probes.push_back({.extent = extent(segment, from), .goal = timestamp});
+    search.probes.push_back({.extent = log_.extent(segment, from), .goal = timestamp});
   }
   return search;
 }
@@ -188,7 +177,7 @@ ReadPlan<std::optional<TimestampMatch>> LogReading::plan_search_for_largest(Offs
     if (segment.base >= limit) break;
     if (is_wholly_visible(segment) && &segment != best_whole) continue;
     const auto probe = [&](const IndexEntry& from, Timestamp goal) {
-      search.probes.push_back({.extent = extent(segment, from), .goal = goal});
+      search.probes.push_back({.extent = log_.extent(segment, from), .goal = goal});
     };
     if (segment.end <= limit) {
       probe(entry_for_time(segment, segment.max_timestamp), segment.max_timestamp);
@@ -207,7 +196,7 @@ LogPosition LogReading::locate_cut(Offset end) {
   const auto index = log_.segment_after(end);
   if (index == log_.segments.size()) return {.segment = index, .offset = end};
   auto& segment = log_.segments[index];
-  const auto range = extent(segment, entry_for(segment, end));
+  const auto range = log_.extent(segment, entry_for(segment, end));
   SegmentReader reader(files_, range, index_interval_ + batch_header_size);
   auto header = reader.peek();
   while (header && header->end_offset() <= end) {
@@ -258,7 +247,7 @@ std::optional<LogReading::Damage> LogReading::find_damage() {
   const auto epoch_check = log_.epoch_check();
   for (std::size_t index = 0; index < log_.segments.size(); ++index) {
     const auto& segment = log_.segments[index];
-    const auto range = extent(segment, segment.first_entry());
+    const auto range = log_.extent(segment, segment.first_entry());
     SegmentReader reader(files_, range);
     LogPosition good{.segment = index, .offset = segment.base};
     try {

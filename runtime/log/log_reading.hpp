@@ -48,7 +48,6 @@ class LogReading {
   [[nodiscard]] IndexEntry entry_for(Segment& segment, Offset offset);
   // Where to look for the first visible record at or after `timestamp`.
   [[nodiscard]] IndexEntry entry_for_time(Segment& segment, Timestamp timestamp);
-  [[nodiscard]] Extent extent(const Segment& segment, const IndexEntry& from) const;
   void for_each_batch(const Segment& segment, const IndexEntry& from, const auto& visit);
   [[nodiscard]] ProducerStates replay_producers(Offset end);
 

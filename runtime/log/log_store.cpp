@@ -117,8 +117,9 @@ class Commit {
                                        const TopicSettings& topic) const {
     if (log.segments.empty()) return true;
     const auto& last = log.segments.back();
+    const auto age_max = topic.compacts() ? std::min(topic.segment_ms, topic.max_compaction_lag_ms) : topic.segment_ms;
     return (topic.segment_bytes > 0 && last.size + header.size > static_cast<std::uint64_t>(topic.segment_bytes)) ||
-           (topic.segment_ms > 0 && time_of(header) - last.opened_at > topic.segment_ms);
+           (topic.segment_ms > 0 && time_of(header) - last.opened_at > age_max);
   }
 
   void roll(StoredLog& log, const BatchHeader& first) {
@@ -150,6 +151,10 @@ class Commit {
     if (log->high_watermark == before) return;
     log->settle(state_.limits.unsettled_batches);
     record(journalled::HighWatermark{.offset = log->high_watermark});
+  }
+
+  void apply(const log_change::MarkCleanedEverywhere& mark) {
+    if (auto* log = find(partition_)) log->cleaned_everywhere = mark.offset;
   }
 
   void apply(const log_change::Truncate& truncate) {
@@ -267,6 +272,12 @@ struct LogStore::State : StoreState {
     }
   }
 
+  // Nothing for a log that no replica has opened.
+  [[nodiscard]] const TopicSettings* settings_of(const PartitionId& partition) const {
+    const auto found = configurations.find(partition);
+    return found == configurations.end() ? nullptr : found->second.settings.get();
+  }
+
   // Journals one step by itself, whatever a failed commit has left behind.
   void record_alone(FileSystem& files, const PartitionId& partition, journalled::Step step) {
     entry.clear();
@@ -365,6 +376,50 @@ ReadPlan<std::optional<TimestampMatch>> LogStore::plan_timestamp_search(FileSyst
   return state_->plan<std::optional<TimestampMatch>>(files, partition, [&](LogReading reading) {
     return timestamp ? reading.plan_search(*timestamp, limit) : reading.plan_search_for_largest(limit);
   });
+}
+
+std::vector<std::pair<PartitionId, Offset>> LogStore::expired(Timestamp now) const {
+  std::vector<std::pair<PartitionId, Offset>> starts;
+  for (const auto& [partition, log] : state_->manifest.logs) {
+    const auto* settings = state_->settings_of(partition);
+    const auto start = settings != nullptr ? retained_start(log, *settings, now) : 0;
+    if (start > log.start()) starts.emplace_back(partition, start);
+  }
+  return starts;
+}
+
+std::optional<PlannedCleaning> LogStore::plan_cleaning(std::optional<PartitionId> previous, Timestamp now) {
+  auto& manifest = state_->manifest;
+  for (auto next = previous ? manifest.logs.upper_bound(*previous) : manifest.logs.begin(); next != manifest.logs.end();
+       ++next) {
+    auto& [partition, log] = *next;
+    const auto* settings = log.segments.size() > 1 ? state_->settings_of(partition) : nullptr;
+    if (settings == nullptr) continue;
+    if (auto pass = CleaningPass::plan(log, *settings, state_->limits, now, manifest.next_serial)) {
+      return PlannedCleaning{partition, std::make_shared<CleaningPass>(std::move(*pass))};
+    }
+  }
+  return std::nullopt;
+}
+
+Offset LogStore::finish_cleaning(FileSystem& files, const PlannedCleaning& cleaning) {
+  const auto found = state_->manifest.logs.find(cleaning.partition);
+  auto* log = found == state_->manifest.logs.end() ? nullptr : &found->second;
+  state_->change(files, [&] {
+    auto unwanted = cleaning.pass->written_paths();
+    if (log == nullptr && !unwanted.empty()) unwanted = {parent_directory(unwanted.front())};
+    if (const auto replacement = log != nullptr ? cleaning.pass->outcome(*log) : std::nullopt) {
+      unwanted.clear();
+      for (const auto& segment : std::span(log->segments).first(replacement->replaced_count)) {
+        if (segment.written > 0) unwanted.insert(unwanted.end(), {log->path_of(segment), log->index_path_of(segment)});
+      }
+      state_->record_alone(files, cleaning.partition, *replacement);
+      log->replace(*replacement);
+      log->has_directory = log->has_directory || !replacement->segments.empty();
+    }
+    for (const auto& path : unwanted) files.remove(path);
+  });
+  return log != nullptr ? log->cleaned_end() : 0;
 }
 
 bool LogStore::wants_checkpoint() const {

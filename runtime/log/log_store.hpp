@@ -45,12 +45,17 @@ struct AdvanceStart {
 
 struct Remove {};
 
+// Every replica has been compacted up to here, so tombstones and markers below it may expire. Stores nothing.
+struct MarkCleanedEverywhere {
+  Offset offset = 0;
+};
+
 }  // namespace log_change
 
 struct LogChange {
   PartitionId partition;
   std::variant<log_change::Configure, log_change::Append, log_change::MarkHighWatermark, log_change::Truncate,
-               log_change::AdvanceStart, log_change::Remove>
+               log_change::AdvanceStart, log_change::Remove, log_change::MarkCleanedEverywhere>
       change;
 };
 
@@ -58,6 +63,7 @@ struct RecoveredLog {
   PartitionId partition;
   LogSummary summary;
   Offset high_watermark = 0;
+  Offset cleaned_end = 0;
 };
 
 struct RecoveredStore {
@@ -85,6 +91,13 @@ struct TimestampMatch {
 template <class Result>
 using ReadPlan = std::function<Result(FileSystem&)>;
 
+class CleaningPass;
+
+struct PlannedCleaning {
+  PartitionId partition;
+  std::shared_ptr<CleaningPass> pass;  // To run on JobQueue::background.
+};
+
 // Tests lower these to reach every path with little data.
 struct LogStoreLimits {
   // An append this large goes straight to its segment. Where that costs a second sync, it must be larger to pay.
@@ -96,6 +109,8 @@ struct LogStoreLimits {
   std::size_t index_interval_bytes = std::size_t{16} << 10U;
   // Producers' batches above the high watermark that a truncation can undo without reading the log.
   std::size_t unsettled_batches = 1024;
+  // The keys that one pass of compaction holds in memory. A log with more takes several passes.
+  std::size_t cleaner_key_bytes = std::size_t{128} << 20U;
   // The replay that calls for a checkpoint, as the bytes of journal that would take as long.
   std::uint64_t replay_bytes = std::uint64_t{32} << 20U;
 };
@@ -130,6 +145,15 @@ class LogStore {
                                                                               const PartitionId& partition,
                                                                               std::optional<Timestamp> timestamp,
                                                                               Offset limit);
+
+  // The logs that their retention would shorten, each with its new start.
+  [[nodiscard]] std::vector<std::pair<PartitionId, Offset>> expired(Timestamp now) const;
+
+  // A pass for the first log after `previous` that needs one.
+  [[nodiscard]] std::optional<PlannedCleaning> plan_cleaning(std::optional<PartitionId> previous, Timestamp now);
+  // Puts the pass's segments in place, or discards them if it failed or the log has changed under it. Gives how far
+  // the log is now clean.
+  Offset finish_cleaning(FileSystem& files, const PlannedCleaning& cleaning);
 
   [[nodiscard]] bool wants_checkpoint() const;
   // Gives the slow half, for JobQueue::background. Commits go on meanwhile. Only one may be under way.

@@ -8,6 +8,7 @@
 #include <variant>
 #include <vector>
 
+#include "runtime/log/cleaner.hpp"
 #include "runtime/log/stored_log.hpp"
 
 namespace understudy {
@@ -84,7 +85,8 @@ struct ForgetDamage {
 };
 
 // Stored by index: add kinds at the end only.
-using Step = std::variant<Create, Roll, Append, HighWatermark, LogCut, Start, Remove, Suspect, Damage, ForgetDamage>;
+using Step = std::variant<Create, Roll, Append, HighWatermark, LogCut, Start, Remove, Suspect, Damage, ForgetDamage,
+                          LogReplacement>;
 
 }  // namespace journalled
 

@@ -78,7 +78,17 @@ class Replayer {
 
   void apply(const journalled::Roll& roll) {
     log().segments.push_back(roll.segment());
-    state_.manifest.next_serial = roll.serial + 1;
+    note_serial(roll.serial);
+  }
+
+  void note_serial(std::uint64_t serial) {
+    state_.manifest.next_serial = std::max(state_.manifest.next_serial, serial + 1);
+  }
+
+  void apply(const LogReplacement& replacement) {
+    if (replacement.replaced_count > log().segments.size()) throw Malformed("a cleaning lies past its log");
+    log().replace(replacement);
+    for (const auto& segment : replacement.segments) note_serial(segment.serial);
   }
 
   void apply(const journalled::Append& append) {
@@ -194,7 +204,10 @@ class Recovery {
     store.directory_id = state_.identity.directory_id;
     store.logs.reserve(state_.manifest.logs.size());
     for (const auto& [partition, log] : state_.manifest.logs)
-      store.logs.push_back({.partition = partition, .summary = log.summary(), .high_watermark = log.high_watermark});
+      store.logs.push_back({.partition = partition,
+                            .summary = log.summary(),
+                            .high_watermark = log.high_watermark,
+                            .cleaned_end = log.cleaned_end()});
     for (const auto& [partition, warning] : state_.manifest.damaged) {
       store.damaged.push_back(partition);
       store.warnings.push_back(warning);

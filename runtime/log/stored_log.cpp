@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "protocol/invariant.hpp"
+#include "runtime/log/cleaner.hpp"
 
 namespace understudy {
 
@@ -25,11 +26,32 @@ void EpochCheck::verify(const BatchHeader& header, const SegmentReader& reader) 
 LogSummary StoredLog::summary() const {
   auto summary = settled;
   for (const auto& batch : unsettled) summary.producers.append(batch);
+  // Compaction has removed their records, and may have removed their markers.
+  summary.producers.transactions().truncate_start(cleaned_end());
   return summary;
 }
 
 EpochCheck StoredLog::epoch_check() const {
   return {.epochs = settled.epochs, .from = std::max(start(), epochs_exact_from)};
+}
+
+Extent StoredLog::extent(const Segment& segment, const IndexEntry& from) const {
+  const auto buffer_position = std::max(segment.written, from.position);
+  return {.path = path_of(segment),
+          .position = from.position,
+          .offset = from.offset,
+          .end = segment.end,
+          .has_gaps = segment.has_gaps,
+          .buffer_position = buffer_position,
+          .buffer = Bytes::copy_of(ByteSpan(segment.buffer).subspan(buffer_position - segment.written))};
+}
+
+Offset StoredLog::cleaned_by(Timestamp time) const {
+  auto cleaned = start();
+  for (const auto& mark : cleanings) {
+    if (mark.time <= time) cleaned = std::max(cleaned, mark.end);
+  }
+  return cleaned;
 }
 
 std::size_t StoredLog::segment_after(Offset offset) const {
@@ -60,6 +82,9 @@ void StoredLog::append(const Batch& batch, std::size_t index_interval) {
 void StoredLog::set_high_watermark(Offset offset) { high_watermark = std::clamp(offset, start(), end()); }
 
 void StoredLog::cut(const LogCut& cut) {
+  ++cuts;
+  for (auto& mark : cleanings) mark.end = std::min(mark.end, cut.end);
+  cleaned_everywhere = std::min(cleaned_everywhere, cut.end);
   segments.resize(cut.segment_count);
   if (!segments.empty()) {
     auto& last = segments.back();
@@ -87,6 +112,17 @@ void StoredLog::advance_start(Offset offset) {
   settled.advance_start(offset);
   segments.erase(segments.begin(), segments.begin() + static_cast<std::ptrdiff_t>(segment_after(start())));
   set_high_watermark(high_watermark);
+}
+
+void StoredLog::replace(const LogReplacement& replacement) {
+  segments.erase(segments.begin(), segments.begin() + static_cast<std::ptrdiff_t>(replacement.replaced_count));
+  segments.insert(segments.begin(), replacement.segments.begin(), replacement.segments.end());
+  first_expiring = replacement.first_expiring;
+  const auto& mark = replacement.mark;
+  if (mark.end > cleaned_end()) cleanings.push_back(mark);
+  // Of the marks whose tombstones have expired, only the last still matters.
+  while (cleanings.size() > 1 && mark.time - cleanings[1].time >= mark.retention_ms) cleanings.erase(cleanings.begin());
+  settled.producers.transactions().truncate_start(mark.end);
 }
 
 void StoredLog::settle(std::size_t unsettled_max) {

@@ -30,6 +30,16 @@ struct EpochCheck {
   void verify(const BatchHeader& header, const SegmentReader& reader) const;
 };
 
+// A pass of compaction reached `end` at `time`.
+struct CleaningMark {
+  Offset end = 0;
+  Timestamp time = 0;
+  std::int64_t retention_ms = 0;  // Of tombstones, then.
+  UNDERSTUDY_FIELDS(end, time, retention_ms)
+};
+
+struct LogReplacement;
+
 struct StoredLog {
   std::string directory;  // Inside "logs".
   // Its producers are as of `settled_end`, and the rest is current.
@@ -41,8 +51,13 @@ struct StoredLog {
   Offset epochs_exact_from = 0;  // Past the last batch whose epoch fell, which makes the cache forget the higher ones.
   bool suspect = false;          // A read met damage, and recovery has yet to look.
   std::vector<Segment> segments;
-  UNDERSTUDY_FIELDS(directory, settled, settled_end, unsettled, high_watermark, epochs_exact_from, suspect, segments)
+  std::vector<CleaningMark> cleanings;  // Oldest first.
+  Offset first_expiring = INT64_MAX;    // The first tombstone or marker that compaction kept only for its age.
+  UNDERSTUDY_FIELDS(directory, settled, settled_end, unsettled, high_watermark, epochs_exact_from, suspect, segments,
+                    cleanings, first_expiring)
 
+  Offset cleaned_everywhere = 0;
+  std::uint64_t cuts = 0;
   bool has_directory = false;
   bool directory_is_synced = false;
   bool has_only_copy_unsynced = false;  // True of one of its segments.
@@ -51,6 +66,10 @@ struct StoredLog {
   [[nodiscard]] Offset end() const { return settled.end; }
   [[nodiscard]] LogSummary summary() const;
   [[nodiscard]] EpochCheck epoch_check() const;
+  [[nodiscard]] Extent extent(const Segment& segment, const IndexEntry& from) const;
+  // How far compaction has come, and how far it had come by a time.
+  [[nodiscard]] Offset cleaned_end() const { return cleaned_by(INT64_MAX); }
+  [[nodiscard]] Offset cleaned_by(Timestamp time) const;
   // The first that ends after `offset`, or the count.
   [[nodiscard]] std::size_t segment_after(Offset offset) const;
 
@@ -63,6 +82,7 @@ struct StoredLog {
   void set_high_watermark(Offset offset);
   void cut(const LogCut& cut);
   void advance_start(Offset offset);
+  void replace(const LogReplacement& replacement);
   // Settles the batches below the high watermark, and more if over `unsettled_max` remain.
   void settle(std::size_t unsettled_max);
 };

@@ -55,6 +55,7 @@ constexpr std::int64_t time_ms_max = hour_ms * 24 * 365 * 100;
 void assign(bool& field, const Value& value) { field = value.number != 0; }
 void assign(std::int32_t& field, const Value& value) { field = static_cast<std::int32_t>(value.number); }
 void assign(std::int64_t& field, const Value& value) { field = value.number; }
+void assign(double& field, const Value& value) { field = parse_number<double>(value.text).value_or(0); }
 void assign(Milliseconds& field, const Value& value) {
   field = Milliseconds(value.number < 0 ? time_ms_max : std::min(value.number, time_ms_max));
 }
@@ -91,6 +92,7 @@ void apply_compression(TopicSettings& topic, const Value& value) {
 
 void apply_cleanup(TopicSettings& topic, const Value& value) {
   topic.batch_rules.needs_keys = value.text.find("compact") != std::string::npos;
+  topic.deletes = value.text.find("delete") != std::string::npos;
 }
 
 void apply_timestamp_type(TopicSettings& topic, const Value& value) {
@@ -141,6 +143,8 @@ constexpr auto broker_rows = std::to_array<BrokerSetting>({
     {"group.max.size", int32(1), {"2147483647"}, to_groups<&G::max_size>},
     {"group.min.session.timeout.ms", int32(0), {"6000"}, to_groups<&G::min_session_timeout>},
     {"kafka.version", {.check = check_release}, {"4.4"}, apply_release},
+    {"log.cleaner.backoff.ms", int64(0), {"15000"}, to<&S::cleaner_backoff>},
+    {"log.retention.check.interval.ms", int64(1), {"300000"}, to<&S::retention_check_interval>},
     {"log.sync", one_of("always lazy"), {"lazy", "always"}, apply_sync},
     {"max.incremental.fetch.session.cache.slots", int32(0), {"1000"}, to<&S::max_incremental_fetch_session_cache_slots>},
     {"max.request.partition.size.limit", int32(1), {"2000"}, to<&S::described_partitions_max>},
@@ -182,7 +186,7 @@ constexpr auto topic_rows = std::to_array<TopicSetting>({
     {"compression.type", one_of("uncompressed zstd lz4 snappy gzip producer"), {"producer"}, "compression.type",
      apply_compression},
     {"compression.zstd.level", int32(-131072, 22), {"3"}, "compression.zstd.level"},
-    {"delete.retention.ms", int64(0), {"86400000"}, "log.cleaner.delete.retention.ms"},
+    {"delete.retention.ms", int64(0), {"86400000"}, "log.cleaner.delete.retention.ms", to<&T::delete_retention_ms>},
     {"errors.deadletterqueue.group.enable", boolean, {"false"}},
     {"file.delete.delay.ms", int64(0), {"60000"}, "log.segment.delete.delay.ms"},
     {"flush.messages", int64(1), {unlimited}, "log.flush.interval.messages", apply_flush, "only 1 has an effect"},
@@ -194,7 +198,8 @@ constexpr auto topic_rows = std::to_array<TopicSetting>({
     {"leader.replication.throttled.replicas", replica_list, {""}},
     {"local.retention.bytes", int64(-2), {"-2"}, "log.local.retention.bytes"},
     {"local.retention.ms", int64(-2), {"-2"}, "log.local.retention.ms"},
-    {"max.compaction.lag.ms", int64(1), {unlimited}, "log.cleaner.max.compaction.lag.ms"},
+    {"max.compaction.lag.ms", int64(1), {unlimited}, "log.cleaner.max.compaction.lag.ms",
+     to<&T::max_compaction_lag_ms>},
     {"max.decompressed.message.bytes", int32(1, 2147483639), {"2147483639"}, "max.decompressed.message.bytes"},
     {"max.message.bytes", int32(0), {"1048588"}, "message.max.bytes", to_batch<&B::max_message_bytes>},
     {"message.timestamp.after.max.ms", int64(0), {"3600000"}, "log.message.timestamp.after.max.ms",
@@ -203,8 +208,8 @@ constexpr auto topic_rows = std::to_array<TopicSetting>({
      to_batch<&B::timestamp_before_max_ms>},
     {"message.timestamp.type", one_of("CreateTime LogAppendTime"), {"CreateTime"}, "log.message.timestamp.type",
      apply_timestamp_type},
-    {"min.cleanable.dirty.ratio", ratio, {"0.5"}, "log.cleaner.min.cleanable.ratio"},
-    {"min.compaction.lag.ms", int64(0), {"0"}, "log.cleaner.min.compaction.lag.ms"},
+    {"min.cleanable.dirty.ratio", ratio, {"0.5"}, "log.cleaner.min.cleanable.ratio", to<&T::min_cleanable_ratio>},
+    {"min.compaction.lag.ms", int64(0), {"0"}, "log.cleaner.min.compaction.lag.ms", to<&T::min_compaction_lag_ms>},
     {"min.insync.replicas", int32(1), {"1", "2"}, "min.insync.replicas", to<&T::min_insync_replicas>},
     {"preallocate", boolean, {"false"}, "log.preallocate"},
     {"remote.copy.lag.bytes", int64(-1), {"-1"}, "log.remote.copy.lag.bytes"},
@@ -212,8 +217,8 @@ constexpr auto topic_rows = std::to_array<TopicSetting>({
     {"remote.log.copy.disable", boolean, {"false"}},
     {"remote.log.delete.on.disable", boolean, {"false"}},
     {"remote.storage.enable", boolean, {"false"}},
-    {"retention.bytes", int64(), {"-1"}, "log.retention.bytes"},
-    {"retention.ms", int64(-1), {"604800000"}, "log.retention.ms", nullptr, {},
+    {"retention.bytes", int64(), {"-1"}, "log.retention.bytes", to<&T::retention_bytes>},
+    {"retention.ms", int64(-1), {"604800000"}, "log.retention.ms", to<&T::retention_ms>, {},
      {{{"log.retention.minutes", int32(), {}, minute_ms}, {"log.retention.hours", int32(), {"168"}, hour_ms}}}},
     {"segment.bytes", int32(1048576), {"1073741824"}, "log.segment.bytes", to<&T::segment_bytes>},
     {"segment.index.bytes", int32(4), {"10485760"}, "log.index.size.max.bytes"},

@@ -26,6 +26,15 @@ struct TopicSettings {
   std::int64_t segment_bytes = 0;
   std::int64_t segment_ms = 0;
   Milliseconds producer_id_expiration{};  // The broker's.
+
+  bool deletes = false;  // By its cleanup.policy.
+  std::int64_t retention_ms = -1;
+  std::int64_t retention_bytes = -1;
+  [[nodiscard]] bool compacts() const { return batch_rules.needs_keys; }
+  double min_cleanable_ratio = 0;
+  std::int64_t min_compaction_lag_ms = 0;
+  std::int64_t max_compaction_lag_ms = INT64_MAX;
+  std::int64_t delete_retention_ms = 0;
 };
 
 struct InternalTopicSettings {
@@ -82,6 +91,9 @@ struct Settings {
   bool kill_ends_session = false;            // A link reset by a node's death ends its session at once.
   Milliseconds replica_lag_time_max{};
   std::int32_t replica_fetch_max_bytes = 0;
+
+  Milliseconds retention_check_interval{};
+  Milliseconds cleaner_backoff{};
 
   std::int32_t socket_request_max_bytes = 0;
   std::int32_t fetch_max_bytes = 0;

@@ -36,6 +36,7 @@ constexpr const Api* served_apis[] = {
     &api_versions_api,
     &create_topics_api,
     &delete_topics_api,
+    &delete_records_api,
     &init_producer_id_api,
     &offset_for_leader_epoch_api,
     &add_partitions_to_txn_api,

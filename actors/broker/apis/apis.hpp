@@ -22,6 +22,7 @@ void serve(Call& call, Bytes body);
 extern const Api produce_api;
 extern const Api fetch_api;
 extern const Api list_offsets_api;
+extern const Api delete_records_api;
 extern const Api offset_for_leader_epoch_api;
 extern const Api metadata_api;
 extern const Api describe_cluster_api;
