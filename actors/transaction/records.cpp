@@ -1,10 +1,7 @@
 #include "actors/transaction/records.hpp"
 
-#include <array>
-
 #include "actors/transaction/wire.hpp"
-#include "protocol/big_endian.hpp"
-#include "protocol/kafka/framing.hpp"
+#include "protocol/kafka/versioned.hpp"
 #include "protocol/malformed.hpp"
 
 namespace understudy {
@@ -13,33 +10,17 @@ namespace {
 using kafka::TransactionLogKey;
 using kafka::TransactionLogValue;
 
-constexpr std::size_t version_size = 2;
-
-template <class Stored>
-Bytes encode_versioned(const Stored& stored) {
-  std::array<std::uint8_t, version_size> version{};
-  store_big_endian(version.data(), Stored::max_version);
-  return Bytes::join(std::array{Bytes::copy_of(version), kafka::encode_body(stored, Stored::max_version)});
-}
-
-template <class Stored>
-Stored decode_versioned(const Bytes& bytes) {
-  if (bytes.size() < version_size) throw Malformed("a transaction record is too short");
-  const auto version = load_big_endian<std::int16_t>(bytes.data());
-  if (version < Stored::min_version || version > Stored::max_version) {
-    throw Malformed("a transaction record has an unknown version");
-  }
-  return kafka::decode_body<Stored>(bytes.slice(version_size, bytes.size() - version_size), version);
-}
+constexpr std::int16_t key_type = 0;
 
 }  // namespace
 
 Bytes encode_transaction_key(const std::string& transactional_id) {
-  return encode_versioned(TransactionLogKey{transactional_id});
+  return kafka::encode_prefixed(key_type, TransactionLogKey{transactional_id});
 }
 
 std::string decode_transaction_key(const Bytes& key) {
-  return decode_versioned<TransactionLogKey>(key).transactional_id;
+  if (kafka::read_prefix(key) != key_type) throw Malformed("a transaction record has an unknown type");
+  return kafka::decode_prefixed<TransactionLogKey>(key).transactional_id;
 }
 
 Bytes encode_transaction(const Transaction& transaction) {
@@ -54,11 +35,11 @@ Bytes encode_transaction(const Transaction& transaction) {
                             .last_producer_epoch = transaction.last_epoch};
   if (transaction.bumps_epoch) value.client_transaction_version = epoch_bumping_version;
   if (transaction.status != TransactionStatus::empty) value.topics = to_wire(transaction.partitions);
-  return encode_versioned(value);
+  return kafka::encode_prefixed(TransactionLogValue::max_version, value);
 }
 
 Transaction decode_transaction(const Bytes& value) {
-  const auto stored = decode_versioned<TransactionLogValue>(value);
+  const auto stored = kafka::decode_prefixed<TransactionLogValue>(value);
   if (stored.status < 0 || stored.status > raw(TransactionStatus::complete_abort)) {
     throw Malformed("a transaction record has an unknown status");
   }

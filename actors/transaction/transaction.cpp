@@ -100,6 +100,7 @@ TransactionDecision decide(const Transaction& now, const AddPartitions& request,
   if (std::exchange(next.status, Status::ongoing) != Status::ongoing) next.started = at.now;
   next.updated = at.now;
   next.bumps_epoch = request.bumps_epoch;
+  next.last_epoch = -1;  // The producer has heard of the bump, so what comes with the epoch before is late.
   for (const auto& [topic, indexes] : request.partitions) next.partitions[topic].insert(indexes.begin(), indexes.end());
   return {.next = std::move(next)};
 }

@@ -67,7 +67,8 @@ Failure ProducerStates::check_transactional(const Batch& batch, const Transactio
     // Such a marker has a later epoch than its transaction, so this one is a late copy and the next one is open.
     if (guard.bumps_epoch && open && header.producer_epoch != INT16_MAX) return {ErrorCode::invalid_producer_epoch};
     if (marker->coordinator_epoch < producer->coordinator_epoch) return {ErrorCode::transaction_coordinator_fenced};
-  } else if (!open && guard.log_end >= 0 && producer->end_offset > guard.log_end) {
+  } else if (!open && !guard.bumps_epoch && guard.log_end >= 0 && producer->end_offset > guard.log_end) {
+    // In version 2 a marker of this epoch ends the transaction before, and this one's own would have fenced the batch.
     return {ErrorCode::invalid_txn_state, "Record was not part of an ongoing transaction"};
   } else if (!open && guard.coordinator_epoch >= 0 && guard.coordinator_epoch < producer->coordinator_epoch) {
     // Its successor may have ended the transaction already.

@@ -136,6 +136,7 @@ void StoredLog::settle(std::size_t unsettled_max) {
     settled_end = next->header.end_offset();
   }
   unsettled.erase(unsettled.begin(), next);
+  settled.producers.transactions().settle(high_watermark);
 }
 
 }  // namespace understudy
