@@ -138,7 +138,8 @@ class Up final : public Command {
     starting.start_unjoined(become_ready(script, running));
     while (!stop) co_await changed.wait();
     starting.cancel();
-    co_await stop_cluster(script);
+    // An ephemeral cluster's files are about to be removed, so it has nothing to flush.
+    if (!ephemeral_) co_await stop_cluster(script);
     runtime_->quit();
   }
 
