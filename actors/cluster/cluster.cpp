@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "actors/cluster/group_status.hpp"
 #include "actors/cluster/nodes.hpp"
 #include "runtime/text.hpp"
 
@@ -268,15 +269,19 @@ Task<std::vector<AppliedFault>> heal(Script& script, std::optional<FaultId> id) 
 }
 
 Task<WaitOutcome> wait_for(Script& script, Condition condition, Duration timeout, std::stop_token abandoned) {
-  return wait_until(script, std::bind_front(obstacle_to, std::move(condition)), timeout, std::move(abandoned));
+  auto group_id = condition.group_id;
+  return wait_until(script, std::bind_front(obstacle_to, std::move(condition)), timeout, std::move(abandoned),
+                    std::move(group_id));
 }
 
-Task<WaitOutcome> wait_until(Script& script, Obstacle obstacle, Duration timeout, std::stop_token abandoned) {
+Task<WaitOutcome> wait_until(Script& script, Obstacle obstacle, Duration timeout, std::stop_token abandoned,
+                             std::optional<std::string> group_id) {
   const auto began = script.now();
   while (true) {
     const auto asked = script.now();
     WaitOutcome outcome;
     outcome.status = co_await cluster_status(script);
+    if (group_id) co_await add_groups(script, outcome.status, group_id);
     outcome.obstacle = obstacle(outcome.status);
     const auto waited = script.now() - began;
     if (outcome.met() || waited >= timeout || abandoned.stop_requested()) co_return outcome;

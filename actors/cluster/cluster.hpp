@@ -74,7 +74,9 @@ struct WaitOutcome {
 // Says why the wait is not over, or nothing.
 using Obstacle = std::function<std::string(const ClusterStatus&)>;
 
-Task<WaitOutcome> wait_until(Script& script, Obstacle obstacle, Duration timeout, std::stop_token abandoned = {});
+// The status that the obstacle sees has the group `group_id` in it, if that is given.
+Task<WaitOutcome> wait_until(Script& script, Obstacle obstacle, Duration timeout, std::stop_token abandoned = {},
+                             std::optional<std::string> group_id = {});
 Task<WaitOutcome> wait_for(Script& script, Condition condition, Duration timeout, std::stop_token abandoned = {});
 
 }  // namespace understudy

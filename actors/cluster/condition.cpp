@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
+
 #include "protocol/messages/address.hpp"
 #include "runtime/text.hpp"
 
@@ -60,6 +62,23 @@ std::string health_obstacle(const ClusterStatus& status) {
   return status.topics_being_deleted == 0 ? "" : "a topic is being deleted";
 }
 
+std::string group_obstacle(const Condition& condition, const GroupsStatus& groups) {
+  const auto name = "group " + quote(condition.group_id.value_or(""));
+  const auto group = std::ranges::find(groups.known, condition.group_id, &GroupStatus::id);
+  if (group == groups.known.end())
+    return groups.complete ? "there is no " + name : name + " has no coordinator that answers";
+  if (condition.kind == Condition::Kind::lag) {
+    if (!group->lag) return "the end of a partition that " + name + " reads is unknown";
+    if (group->committed.empty() && group->subscribed_topics.empty()) return name + " reads no topic yet";
+    return *group->lag <= condition.lag_max ? "" : fmt::format("the lag of {} is {}", name, *group->lag);
+  }
+  if (group->state != (condition.size == 0 ? "Empty" : "Stable")) return fmt::format("{} is {}", name, group->state);
+  if (condition.size && group->members != condition.size) return fmt::format("{} has {} members", name, group->members);
+  return group->generation > condition.after_generation
+             ? ""
+             : fmt::format("{} is in generation {}", name, group->generation);
+}
+
 }  // namespace
 
 std::string obstacle_to_agreement(const ClusterStatus& status) {
@@ -78,6 +97,7 @@ std::string obstacle_to(const Condition& condition, const ClusterStatus& status)
   using enum Condition::Kind;
   if (condition.kind == healthy) return health_obstacle(status);
   if (status.controller == no_node) return no_controller;
+  if (condition.group_id) return group_obstacle(condition, status.groups.value_or(GroupsStatus()));
   if (condition.kind == controller) {
     return status.controller == condition.other_than ? node_name(status.controller) + " is the controller" : "";
   }

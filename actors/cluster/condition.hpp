@@ -15,12 +15,17 @@ struct Condition {
     offline,     // The partition has no leader.
     isr,         // Its ISR has `size` members, or else all its replicas.
     controller,  // A running broker is the controller.
+    group,       // The group is stable, with `size` members if that is given. For a size of 0 it is empty.
+    lag,         // It has committed all but `lag_max` records.
   };
 
   Kind kind = Kind::healthy;
   PartitionName partition;
   NodeId other_than = no_node;  // A leader or controller that does not count.
   std::optional<std::int32_t> size;
+  std::optional<std::string> group_id;
+  std::optional<std::int32_t> after_generation;
+  std::int64_t lag_max = 0;
 };
 
 // Why the condition does not hold, for the user. Empty if it does.

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "actors/cluster/fault.hpp"
+#include "protocol/messages/groups.hpp"
 #include "protocol/messages/operation.hpp"
 
 namespace understudy {
@@ -38,6 +39,16 @@ struct PartitionStatus {
   std::optional<ReplicaView> leader;  // The leader's own, if it answered and leads in the controller's epoch.
 };
 
+struct GroupStatus : GroupView {
+  NodeId coordinator = no_node;
+  std::optional<std::int64_t> lag;  // Records that it has not committed. Nothing if a partition's end is unknown.
+};
+
+struct GroupsStatus {
+  std::vector<GroupStatus> known;  // By id.
+  bool complete = false;           // Every coordinator that was asked has answered.
+};
+
 struct ClusterStatus {
   NodeStatus zookeeper;
   std::vector<BrokerStatus> brokers;  // By id.
@@ -49,6 +60,7 @@ struct ClusterStatus {
   std::vector<TopicInfo> topics;            // By name.
   std::vector<PartitionStatus> partitions;  // By name.
   std::int32_t topics_being_deleted = 0;
+  std::optional<GroupsStatus> groups;  // Only from add_groups.
 
   [[nodiscard]] const BrokerStatus* broker(NodeId id) const;
   [[nodiscard]] const TopicInfo* topic(const std::string& name) const;

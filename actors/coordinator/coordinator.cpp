@@ -65,8 +65,9 @@ void Coordinator::receive(Message& message, const Sender& sender) {
 
 void Coordinator::serve(Message& request, const Sender& sender) {
   serving_ = sender;
+  served_ = false;
   state_->receive(request, sender);
-  if (serving_) unanswered_.emplace(sender.address, sender.tag);
+  if (!served_) unanswered_.emplace(sender.address, sender.tag);
   serving_.reset();
 }
 
@@ -89,7 +90,7 @@ void Coordinator::write(AppendRecords append) {
 
 void Coordinator::reply(const Sender& to, Message message) {
   if (serving_ && serving_->tag == to.tag && serving_->address == to.address) {
-    serving_.reset();
+    served_ = true;
   } else {
     unanswered_.erase({to.address, to.tag});
   }

@@ -139,7 +139,8 @@ class Coordinator final : public Machine {
   Offset committed_ = 0;
   std::deque<Write> writes_;
 
-  std::optional<Sender> serving_;  // The current request, until it is answered.
+  std::optional<Sender> serving_;  // The current request.
+  bool served_ = false;            // It has its reply.
   std::set<std::pair<Address, Tag>> unanswered_;
   std::deque<Held> held_;
 };

@@ -1,4 +1,4 @@
-// What every coordinator (Role::group_coordinator, Role::transaction_coordinator) hears and says.
+// What every coordinator (Role::group_coordinator, Role::transaction_coordinator) hears from its broker.
 #pragma once
 
 #include <set>
@@ -6,8 +6,6 @@
 #include "protocol/messages/operation.hpp"
 
 namespace understudy {
-
-// From the broker.
 
 // This broker still leads the partition, in a later epoch.
 struct CoordinatorEpochRaised {

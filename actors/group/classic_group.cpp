@@ -55,24 +55,38 @@ ClassicGroup::ClassicGroup(Coordinator& coordinator, std::string id, const kafka
 void ClassicGroup::loaded() {
   note_subscriptions();
   for (auto& [id, member] : members_) renew_session(member);
-  if (std::ssize(members_) > settings().max_size) prepare_rebalance();
+  const bool lacks_leader = !members_.empty() && !members_.contains(leader_);
+  if (lacks_leader) leader_ = members_.begin()->first;
+  if (lacks_leader || std::ssize(members_) > settings().max_size) prepare_rebalance();
 }
 
-void ClassicGroup::store() {
+kafka::ClassicGroupValue ClassicGroup::snapshot() const {
   kafka::ClassicGroupValue value{protocol_type_, generation_, protocol_name_, std::nullopt, state_since_};
-  if (!members_.empty()) value.leader = leader_;
+  if (!leader_.empty()) value.leader = leader_;
+  if (state_ == State::preparing_rebalance && !members_.empty()) value.protocol_name = choose_protocol();
   for (const auto& [id, member] : members_) {
     value.members.push_back({id, member.instance_id, member.client_id, member.client_host,
                              static_cast<std::int32_t>(member.rebalance_timeout.count()),
-                             static_cast<std::int32_t>(member.session_timeout.count()), metadata_of(member),
-                             member.assignment});
+                             static_cast<std::int32_t>(member.session_timeout.count()),
+                             metadata_of(member, value.protocol_name), member.assignment});
   }
+  return value;
+}
+
+void ClassicGroup::store() {
   coordinator_.write(kafka::encode_prefixed(raw(RecordType::classic_group), kafka::GroupKey{id()}),
-                     kafka::encode_prefixed(stored_version, value));
+                     kafka::encode_prefixed(stored_version, snapshot()));
 }
 
 void ClassicGroup::write_tombstones() {
   coordinator_.write(kafka::encode_prefixed(raw(RecordType::classic_group), kafka::GroupKey{id()}), std::nullopt);
+}
+
+void ClassicGroup::dismiss_waiting() {
+  for (auto& [id, member] : members_) {
+    answer_join(member, refusal(ErrorCode::rebalance_in_progress, id));
+    answer_sync(member, ErrorCode::rebalance_in_progress);
+  }
 }
 
 // Joining.
@@ -238,14 +252,14 @@ JoinGroupResponse ClassicGroup::current_generation(const Member& member) const {
                              .leader = leader_,
                              .member_id = member.id};
   if (member.id != leader_) return response;
-  for (const auto& [id, each] : members_) response.members.push_back({id, each.instance_id, metadata_of(each)});
+  for (const auto& [id, each] : members_)
+    response.members.push_back({id, each.instance_id, metadata_of(each, protocol_name_)});
   return response;
 }
 
-Bytes ClassicGroup::metadata_of(const Member& member) const {
-  const auto protocol =
-      std::ranges::find_if(member.protocols, [this](const auto& each) { return each.name == protocol_name_; });
-  return protocol == member.protocols.end() ? Bytes() : protocol->metadata;
+Bytes ClassicGroup::metadata_of(const Member& member, const std::optional<std::string>& protocol) {
+  const auto found = std::ranges::find_if(member.protocols, [&](const auto& each) { return each.name == protocol; });
+  return found == member.protocols.end() ? Bytes() : found->metadata;
 }
 
 // Rebalancing.
@@ -324,9 +338,9 @@ void ClassicGroup::note_subscriptions() {
   subscribed_topics_.reset();
   if (protocol_type_ != consumer_protocol_type) return;
   try {
-    std::set<std::string, std::less<>> topics;
+    TopicNames topics;
     for (const auto& [id, member] : members_) {
-      auto subscription = kafka::decode_prefixed<kafka::ConsumerSubscription>(metadata_of(member));
+      auto subscription = kafka::decode_prefixed<kafka::ConsumerSubscription>(metadata_of(member, protocol_name_));
       for (auto& topic : subscription.topics) topics.insert(std::move(topic));
     }
     subscribed_topics_ = std::move(topics);
@@ -493,6 +507,10 @@ std::string_view ClassicGroup::state_name() const {
   return names.at(raw(state_));
 }
 
+GroupView ClassicGroup::survey() const {
+  return Group::survey(generation_, members_.size(), subscribed_topics_.value_or(TopicNames()));
+}
+
 kafka::DescribeGroupsResponse::Group ClassicGroup::describe() const {
   const bool stable = state_ == State::stable;
   kafka::DescribeGroupsResponse::Group group{.group_id = id(),
@@ -501,7 +519,8 @@ kafka::DescribeGroupsResponse::Group ClassicGroup::describe() const {
                                              .protocol_name = stable ? protocol_name_.value_or("") : ""};
   for (const auto& [id, member] : members_) {
     group.members.push_back({id, member.instance_id, member.client_id, member.client_host,
-                             stable ? metadata_of(member) : Bytes(), stable ? member.assignment : Bytes()});
+                             stable ? metadata_of(member, protocol_name_) : Bytes(),
+                             stable ? member.assignment : Bytes()});
   }
   return group;
 }

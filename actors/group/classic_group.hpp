@@ -20,23 +20,28 @@ class ClassicGroup final : public Group {
   using Join = FromClient<kafka::JoinGroupRequest>;
 
   ClassicGroup(Coordinator& coordinator, std::string id);
-  // As it was stored.
+  // As it was stored. If it has members but no leader, it rebalances once it is loaded.
   ClassicGroup(Coordinator& coordinator, std::string id, const kafka::ClassicGroupValue& stored);
 
   // These two reply to `sender`, perhaps only when the other members have caught up.
   void join(const Join& join, const Sender& sender);
   void sync(const kafka::SyncGroupRequest& request, const Sender& sender);
-  [[nodiscard]] ErrorCode heartbeat(const kafka::HeartbeatRequest& request);
-  // Fills in each member's error code.
-  void leave(std::vector<kafka::LeaveGroupResponse::Member>& leaving);
+  [[nodiscard]] ErrorCode heartbeat(const kafka::HeartbeatRequest& request) override;
+  void leave(std::vector<kafka::LeaveGroupResponse::Member>& leaving) override;
 
   [[nodiscard]] kafka::DescribeGroupsResponse::Group describe() const;
-  [[nodiscard]] std::int32_t generation() const { return generation_; }
+
+  // For changing protocol.
+  void store();
+  [[nodiscard]] kafka::ClassicGroupValue snapshot() const;
+  // Sends away those who wait, to join the group that takes this one's place.
+  void dismiss_waiting();
 
   [[nodiscard]] std::string_view type_name() const override { return "classic"; }
   [[nodiscard]] std::string_view state_name() const override;
   [[nodiscard]] std::string_view protocol_type() const override { return protocol_type_; }
   [[nodiscard]] bool is_empty() const override { return state_ == State::empty; }
+  [[nodiscard]] GroupView survey() const override;
   void loaded() override;
   void dismiss_members() override;
   void write_tombstones() override;
@@ -49,6 +54,7 @@ class ClassicGroup final : public Group {
 
  private:
   using Protocols = std::vector<kafka::JoinGroupRequest::Protocol>;
+  using TopicNames = std::set<std::string, std::less<>>;
 
   struct Member {
     std::string id;
@@ -91,7 +97,7 @@ class ClassicGroup final : public Group {
   void answer_join(Member& member, kafka::JoinGroupResponse response);
   void answer_sync(Member& member, ErrorCode error);
   [[nodiscard]] kafka::JoinGroupResponse current_generation(const Member& member) const;
-  [[nodiscard]] Bytes metadata_of(const Member& member) const;
+  [[nodiscard]] static Bytes metadata_of(const Member& member, const std::optional<std::string>& protocol);
 
   void enter(State state);
   void rebalance();
@@ -100,7 +106,6 @@ class ClassicGroup final : public Group {
   void complete_join();
   [[nodiscard]] Milliseconds rebalance_timeout() const;
   void note_subscriptions();
-  void store();
 
   State state_ = State::empty;
   Timestamp state_since_ = no_timestamp;
@@ -113,7 +118,7 @@ class ClassicGroup final : public Group {
   std::map<std::string, Instant> pending_ids_;         // Handed out with MEMBER_ID_REQUIRED, each until its deadline.
   std::map<std::string, std::size_t> supporters_;      // Of each protocol.
   std::size_t joining_count_ = 0;
-  std::optional<std::set<std::string, std::less<>>> subscribed_topics_;  // Nothing if the metadata does not say.
+  std::optional<TopicNames> subscribed_topics_;  // Nothing if the metadata does not say.
 
   Instant join_deadline_ = Instant::max();
   Instant sync_deadline_ = Instant::max();

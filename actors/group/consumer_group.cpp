@@ -19,11 +19,6 @@ Value decode_or_default(const std::optional<Bytes>& value) {
   return value ? kafka::decode_prefixed<Value>(*value) : Value{};
 }
 
-void sort_uniquely(auto& items) {
-  std::ranges::sort(items);
-  items.erase(std::unique(items.begin(), items.end()), items.end());
-}
-
 // A heartbeat leaves out what has not changed.
 kafka::SubscriptionValue updated(kafka::SubscriptionValue subscription, const ConsumerHeartbeat& heartbeat) {
   const auto& request = heartbeat.request;
@@ -85,16 +80,6 @@ Failure check_heartbeat(const ConsumerHeartbeat& heartbeat, const GroupSettings&
 
 // Storage.
 
-template <class Value>
-void ConsumerGroup::store(RecordType type, const Value& value) {
-  coordinator_.write(kafka::encode_prefixed(raw(type), kafka::GroupKey{id()}), kafka::encode_prefixed(0, value));
-}
-
-template <class Value>
-void ConsumerGroup::store(RecordType type, const std::string& name, const Value& value) {
-  coordinator_.write(kafka::encode_prefixed(raw(type), kafka::MemberKey{id(), name}), kafka::encode_prefixed(0, value));
-}
-
 void ConsumerGroup::erase(RecordType type, const std::string& name) {
   coordinator_.write(kafka::encode_prefixed(raw(type), kafka::MemberKey{id(), name}), std::nullopt);
 }
@@ -127,7 +112,7 @@ void ConsumerGroup::replay(RecordType type, const Bytes& key, const std::optiona
     // A member's three tombstones are always written together.
     if (type == RecordType::subscription) members_.erase(name);
   } else if (type == RecordType::subscription) {
-    members_[name].subscription = kafka::decode_prefixed<kafka::SubscriptionValue>(*value);
+    members_[name].subscription = kafka::decode_prefixed<kafka::SubscriptionValue>(Bytes::copy_of(value->span()));
   } else if (type == RecordType::target_assignment) {
     members_[name].target = flatten(kafka::decode_prefixed<kafka::TargetAssignmentValue>(*value).topics);
   } else {
@@ -142,7 +127,7 @@ void ConsumerGroup::loaded() {
     subscriptions_.add(member.subscription);
     if (member.subscription.instance_id) static_members_[*member.subscription.instance_id] = id;
     hold(member.current);
-    member.session_deadline = deadline_in(settings_in_force().consumer_session_timeout);
+    renew_session(member);
     if (member.current.revoking.empty()) continue;
     member.rebalance_deadline = deadline_in(Milliseconds(member.subscription.rebalance_timeout_ms));
   }
@@ -177,18 +162,7 @@ ConsumerGroupHeartbeatResponse ConsumerGroup::heartbeat(ConsumerHeartbeat heartb
     return response;
   }
 
-  const auto assignor_before = assignor();
-  const bool resubscribed = subscribe(member, updated(member.subscription, heartbeat));
-  update_epoch(resubscribed || assignor() != assignor_before);
-  update_target();
-  bool reassigned = false;
-  if (resubscribed || !member.current.has_reached(target_.epoch)) {
-    const auto before = partitions_of(member.current.assigned);
-    advance(member, request.owned_partitions);
-    reassigned = before != partitions_of(member.current.assigned);
-  }
-  member.session_deadline = deadline_in(settings_in_force().consumer_session_timeout);
-
+  const bool reassigned = step(member, updated(member.subscription, heartbeat), request.owned_partitions);
   response.member_epoch = member.current.epoch;
   response.heartbeat_interval_ms = static_cast<std::int32_t>(settings_in_force().consumer_heartbeat_interval.count());
   // A member sends every field after an error, when it may have missed an answer.
@@ -196,6 +170,24 @@ ConsumerGroupHeartbeatResponse ConsumerGroup::heartbeat(ConsumerHeartbeat heartb
                        (request.subscribed_topic_names || request.subscribed_topic_regex);
   if (is_full || reassigned) response.assignment = {by_topic(partitions_of(member.current.assigned))};
   return response;
+}
+
+bool ConsumerGroup::step(Member& member, kafka::SubscriptionValue subscription, const Reported& reported) {
+  const auto assignor_before = assignor();
+  const bool resubscribed = subscribe(member, std::move(subscription));
+  renew_session(member);
+  update_epoch(resubscribed || assignor() != assignor_before);
+  update_target();
+  if (!resubscribed && member.current.has_reached(target_.epoch)) return false;
+  const auto before = partitions_of(member.current.assigned);
+  advance(member, reported);
+  return before != partitions_of(member.current.assigned);
+}
+
+void ConsumerGroup::renew_session(Member& member) {
+  const auto& classic = member.subscription.classic;
+  member.session_deadline = deadline_in(classic.present ? Milliseconds(classic.session_timeout_ms)
+                                                        : settings_in_force().consumer_session_timeout);
 }
 
 const ConsumerGroup::Member* ConsumerGroup::static_member(const std::optional<std::string>& instance_id) const {
@@ -225,7 +217,9 @@ Failure ConsumerGroup::check_joiner(const std::string& member_id, const std::opt
   }
   // The holder itself joins again when it has missed its first answer, or has been fenced.
   if (holder->id == member_id) return {};
-  if (holder->current.epoch == static_leaving_epoch && !members_.contains(member_id)) return {};
+  // A classic member has no way to say that it has gone.
+  const bool is_released = holder->current.epoch == static_leaving_epoch || holder->subscription.classic.present;
+  if (is_released && !members_.contains(member_id)) return {};
   return {ErrorCode::unreleased_instance_id,
           fmt::format("Static member {} with instance id {} cannot join the group because the instance id is owned by "
                       "{} member.",
@@ -397,8 +391,7 @@ void ConsumerGroup::pass_deadlines() {
   for (const auto& [member_id, member] : members_) {
     if (!has_passed(std::min(member.session_deadline, member.rebalance_deadline))) continue;
     coordinator_.context().log(LogLevel::info, "group {} dropped member {}, which did not {} in time", quote(id()),
-                               quote(member_id),
-                               member.session_deadline <= now() ? "answer" : "give up its partitions");
+                               quote(member_id), member.session_deadline <= now() ? "answer" : "rebalance");
     late.insert(member_id);
   }
   remove_members(late);
@@ -430,7 +423,8 @@ ErrorCode ConsumerGroup::admit_commit(const Committer& committer, std::span<cons
   }
   const auto member = members_.find(request.member_id);
   if (member == members_.end()) return ErrorCode::unknown_member_id;
-  if (!committer.transactional && committer.version < first_commit_version_with_epochs) {
+  const bool is_classic = member->second.subscription.classic.present;
+  if (!committer.transactional && !is_classic && committer.version < first_commit_version_with_epochs) {
     return ErrorCode::unsupported_version;
   }
   const auto& current = member->second.current;
@@ -442,7 +436,8 @@ ErrorCode ConsumerGroup::admit_commit(const Committer& committer, std::span<cons
     });
   };
   const bool fits = epoch == current.epoch || (epoch < current.epoch && std::ranges::all_of(partitions, held_since));
-  return fits ? ErrorCode::none : ErrorCode::stale_member_epoch;
+  if (fits) return ErrorCode::none;
+  return is_classic ? ErrorCode::illegal_generation : ErrorCode::stale_member_epoch;
 }
 
 ErrorCode ConsumerGroup::check_fetch(const kafka::OffsetFetchRequest::Group& request) const {

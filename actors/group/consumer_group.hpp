@@ -28,18 +28,31 @@ class ConsumerGroup final : public Group {
   void replay(RecordType type, const Bytes& key, const std::optional<Bytes>& value);
 
   [[nodiscard]] kafka::ConsumerGroupHeartbeatResponse heartbeat(ConsumerHeartbeat heartbeat);
-  // For operators, who remove members with the classic LeaveGroup. Fills in each member's error code.
-  void leave(std::vector<kafka::LeaveGroupResponse::Member>& leaving);
+  void leave(std::vector<kafka::LeaveGroupResponse::Member>& leaving) override;
   // The next heartbeat looks at the topics again.
   void topics_changed() { topics_are_stale_ = true; }
 
   [[nodiscard]] kafka::ConsumerGroupDescribeResponse::Group describe() const;
-  [[nodiscard]] std::int32_t epoch() const { return epoch_.epoch; }
+
+  // For members that speak the classic protocol, in migration.cpp.
+
+  // Empty if the classic group may be converted.
+  [[nodiscard]] static std::string obstacle_to_upgrade(const kafka::ClassicGroupValue& classic,
+                                                       const GroupSettings& settings);
+  void upgrade_from(const kafka::ClassicGroupValue& classic);
+  // The classic group that this should become, with no leader. Nothing while it should stay as it is.
+  [[nodiscard]] std::optional<kafka::ClassicGroupValue> downgraded() const;
+  [[nodiscard]] kafka::JoinGroupResponse join(const FromClient<kafka::JoinGroupRequest>& join);
+  [[nodiscard]] kafka::SyncGroupResponse sync(const kafka::SyncGroupRequest& request);
+  [[nodiscard]] ErrorCode heartbeat(const kafka::HeartbeatRequest& request) override;
 
   [[nodiscard]] std::string_view type_name() const override { return "consumer"; }
   [[nodiscard]] std::string_view state_name() const override;
   [[nodiscard]] std::string_view protocol_type() const override { return consumer_protocol_type; }
   [[nodiscard]] bool is_empty() const override { return members_.empty(); }
+  [[nodiscard]] GroupView survey() const override {
+    return Group::survey(epoch_.epoch, members_.size(), subscriptions_.topics());
+  }
   void loaded() override;
   void dismiss_members() override;
   void write_tombstones() override;
@@ -58,7 +71,8 @@ class ConsumerGroup final : public Group {
     std::vector<PartitionId> target;
     CurrentAssignment current;
     Instant session_deadline = Instant::max();
-    Instant rebalance_deadline = Instant::max();  // For giving up the partitions that are being revoked.
+    // For giving up the partitions that are being revoked; or a classic member's, for its next join or sync.
+    Instant rebalance_deadline = Instant::max();
   };
 
   void pass_deadlines() override;
@@ -66,10 +80,15 @@ class ConsumerGroup final : public Group {
   [[nodiscard]] Failure check_member(const std::string& member_id, const std::optional<std::string>& instance_id) const;
   [[nodiscard]] Failure check_joiner(const std::string& member_id, const std::optional<std::string>& instance_id) const;
   [[nodiscard]] Failure check_epoch(const Request& request) const;
+  [[nodiscard]] ErrorCode check_classic_member(const auto& request) const;
   [[nodiscard]] const Member* static_member(const std::optional<std::string>& instance_id) const;
   [[nodiscard]] std::string assignor() const;
 
   Member& admit(const std::string& member_id, const std::optional<std::string>& instance_id);
+  // Takes the member's word, and moves it toward its target. True if its assignment changed.
+  bool step(Member& member, kafka::SubscriptionValue subscription, const Reported& reported);
+  void renew_session(Member& member);
+  [[nodiscard]] ErrorCode ask_to_join(Member& member);
   // True if it now asks for other topics.
   bool subscribe(Member& member, kafka::SubscriptionValue subscription);
   void unsubscribe(const kafka::SubscriptionValue& subscription);
@@ -81,10 +100,13 @@ class ConsumerGroup final : public Group {
   void release(const CurrentAssignment& current);
   void remove_members(const std::set<std::string>& member_ids);
 
-  template <class Value>
-  void store(RecordType type, const Value& value);
-  template <class Value>
-  void store(RecordType type, const std::string& name, const Value& value);
+  void store(RecordType type, const auto& value) {
+    coordinator_.write(kafka::encode_prefixed(raw(type), kafka::GroupKey{id()}), kafka::encode_prefixed(0, value));
+  }
+  void store(RecordType type, const std::string& name, const auto& value) {
+    coordinator_.write(kafka::encode_prefixed(raw(type), kafka::MemberKey{id(), name}),
+                       kafka::encode_prefixed(0, value));
+  }
   void erase(RecordType type, const std::string& name);
   void erase_member_records(const std::string& member_id);
 

@@ -5,8 +5,10 @@
 #include <string>
 
 #include "actors/coordinator/coordinator.hpp"
+#include "protocol/kafka/classic_group.hpp"
 #include "protocol/kafka/group_offsets.hpp"
 #include "protocol/kafka/versioned.hpp"
+#include "protocol/messages/groups.hpp"
 
 namespace understudy {
 
@@ -43,6 +45,12 @@ class Group {
   [[nodiscard]] virtual std::string_view state_name() const = 0;
   [[nodiscard]] virtual std::string_view protocol_type() const = 0;
   [[nodiscard]] virtual bool is_empty() const = 0;
+  // Without its offsets.
+  [[nodiscard]] virtual GroupView survey() const = 0;
+
+  [[nodiscard]] virtual ErrorCode heartbeat(const kafka::HeartbeatRequest& request) = 0;
+  // Operators use this for members of either protocol. Fills in each member's error code.
+  virtual void leave(std::vector<kafka::LeaveGroupResponse::Member>& leaving) = 0;
 
   // The log has been replayed: every member's session starts afresh.
   virtual void loaded() = 0;
@@ -70,6 +78,11 @@ class Group {
  protected:
   // Acts on the deadlines that have passed, and calls `watch` for the others.
   virtual void pass_deadlines() = 0;
+
+  [[nodiscard]] GroupView survey(std::int32_t generation, std::size_t members, const auto& topics) const {
+    return {id_,        std::string(type_name()),           std::string(state_name()),
+            generation, static_cast<std::int32_t>(members), {topics.begin(), topics.end()}};
+  }
 
   Instant watch(Instant deadline) {
     wake_at_ = std::min(wake_at_, deadline);

@@ -65,7 +65,7 @@ class GroupCoordinator final : public CoordinatorState {
                          CommitTransactionalOffsets, WriteGroupMarker, FetchGroupOffsets, ClassicGroup::Join,
                          FromClient<kafka::SyncGroupRequest>, FromClient<kafka::LeaveGroupRequest>,
                          FromClient<kafka::OffsetDeleteRequest>, kafka::ListGroupsRequest, DescribeClassicGroup,
-                         DescribeConsumerGroup, DeleteGroup, ForgetGroups>(handler);
+                         DescribeConsumerGroup, DeleteGroup, ForgetGroups, SurveyGroups>(handler);
   }
 
   // Null if there is no such group, or it is of the other kind.
@@ -139,7 +139,7 @@ class GroupCoordinator final : public CoordinatorState {
       auto& entry = groups_.at(id);
       entry.scheduled = Instant::max();
       entry.group->wake();
-      schedule(id);
+      settle(id);
     }
     if (!schedule_.empty()) context_.set_timer(deadline_timer, schedule_.begin()->first - context_.now());
   }
@@ -172,29 +172,33 @@ class GroupCoordinator final : public CoordinatorState {
   // Membership.
 
   void on(ClassicGroup::Join& join, const Sender& sender) {
-    const auto& request = join.request;
-    const auto* known = find(request.group_id);
-    auto* group =
-        request.member_id.empty() ? find_or_make<ClassicGroup>(request.group_id) : find<ClassicGroup>(request.group_id);
-    if (group != nullptr) {
+    const auto& id = join.request.group_id;
+    const auto& member_id = join.request.member_id;
+    if (auto* group = member_id.empty() ? find_or_make<ClassicGroup>(id) : find<ClassicGroup>(id)) {
       group->join(join, sender);
-      return schedule(request.group_id);
+    } else if (auto* mixed = find<ConsumerGroup>(id); mixed != nullptr && !mixed->is_empty()) {
+      coordinator_.reply(sender, mixed->join(join));
+    } else {
+      coordinator_.reply(sender,
+                         kafka::JoinGroupResponse{.error_code = ErrorCode::unknown_member_id, .member_id = member_id});
     }
-    const bool taken = known != nullptr && !known->is_empty();
-    coordinator_.reply(sender, kafka::JoinGroupResponse{.error_code = taken ? ErrorCode::inconsistent_group_protocol
-                                                                            : ErrorCode::unknown_member_id,
-                                                        .member_id = taken ? "" : request.member_id});
+    settle(id);
   }
 
   void on(FromClient<kafka::SyncGroupRequest>& sync, const Sender& sender) {
-    auto* group = find<ClassicGroup>(sync.request.group_id);
-    if (group == nullptr) return coordinator_.reply(sender, kafka::SyncGroupResponse{0, ErrorCode::unknown_member_id});
-    group->sync(sync.request, sender);
-    schedule(group->id());
+    const auto& id = sync.request.group_id;
+    if (auto* group = find<ClassicGroup>(id)) {
+      group->sync(sync.request, sender);
+    } else if (auto* mixed = find<ConsumerGroup>(id)) {
+      coordinator_.reply(sender, mixed->sync(sync.request));
+    } else {
+      coordinator_.reply(sender, kafka::SyncGroupResponse{.error_code = ErrorCode::unknown_member_id});
+    }
+    schedule(id);
   }
 
   void on(FromClient<kafka::HeartbeatRequest>& heartbeat, const Sender& sender) {
-    auto* group = find<ClassicGroup>(heartbeat.request.group_id);
+    auto* group = find(heartbeat.request.group_id);
     const auto error = group != nullptr ? group->heartbeat(heartbeat.request) : ErrorCode::unknown_member_id;
     coordinator_.reply(sender, kafka::HeartbeatResponse{.error_code = error});
     schedule(heartbeat.request.group_id);
@@ -207,26 +211,49 @@ class GroupCoordinator final : public CoordinatorState {
     for (const auto& each : leave.request.members) {
       response.members.push_back({each.member_id, each.group_instance_id, error});
     }
-    if (auto* group = find<ClassicGroup>(id)) group->leave(response.members);
-    if (auto* group = find<ConsumerGroup>(id)) group->leave(response.members);
+    if (auto* group = find(id)) group->leave(response.members);
     coordinator_.reply(sender, std::move(response));
-    schedule(id);
+    settle(id);
   }
 
   void on(ConsumerHeartbeat& heartbeat, const Sender& sender) {
     const auto id = heartbeat.request.group_id;
     const auto epoch = heartbeat.request.member_epoch;
+    const auto refuse = [&](std::string reason) {
+      coordinator_.reply(sender,
+                         kafka::ConsumerGroupHeartbeatResponse{0, ErrorCode::group_id_not_found, std::move(reason)});
+    };
     auto* group = epoch == joining_epoch ? find_or_make<ConsumerGroup>(id) : find<ConsumerGroup>(id);
-    if (group != nullptr) {
-      coordinator_.reply(sender, group->heartbeat(std::move(heartbeat)));
-      return schedule(id);
+    if (group == nullptr && epoch == joining_epoch) {
+      auto& classic = *find<ClassicGroup>(id);
+      const auto snapshot = classic.snapshot();
+      const auto obstacle = ConsumerGroup::obstacle_to_upgrade(snapshot, coordinator_.settings().groups);
+      if (!obstacle.empty()) {
+        return refuse(fmt::format("Cannot upgrade classic group {} to consumer group because {}.", id, obstacle));
+      }
+      classic.dismiss_waiting();
+      classic.write_tombstones();
+      group = &make<ConsumerGroup>(id);
+      group->upgrade_from(snapshot);
     }
-    auto reason = why_not_found(id, "consumer");
-    if (epoch > joining_epoch && !groups_.contains(id)) reason = fmt::format("Consumer group {} not found.", id);
-    if (epoch == joining_epoch) {
-      reason = fmt::format("Cannot upgrade classic group {} to consumer group because online upgrade is disabled.", id);
+    if (group == nullptr) {
+      const bool is_unknown = epoch > joining_epoch && !groups_.contains(id);
+      return refuse(is_unknown ? fmt::format("Consumer group {} not found.", id) : why_not_found(id, "consumer"));
     }
-    coordinator_.reply(sender, kafka::ConsumerGroupHeartbeatResponse{0, ErrorCode::group_id_not_found, reason});
+    coordinator_.reply(sender, group->heartbeat(std::move(heartbeat)));
+    settle(id);
+  }
+
+  // Call after anything that may have changed the group's members.
+  void settle(const std::string& id) {
+    auto* mixed = find<ConsumerGroup>(id);
+    if (const auto classic = mixed != nullptr ? mixed->downgraded() : std::nullopt) {
+      mixed->write_tombstones();
+      auto& group = make<ClassicGroup>(id, *classic);
+      group.store();
+      group.loaded();
+    }
+    schedule(id);
   }
 
   // Offsets.
@@ -294,6 +321,15 @@ class GroupCoordinator final : public CoordinatorState {
           {id, std::string(group.protocol_type()), std::string(group.state_name()), std::string(group.type_name())});
     }
     coordinator_.reply(sender, std::move(response));
+  }
+
+  void on(SurveyGroups& request, const Sender& sender) {
+    GroupViews views;
+    for (const auto& [id, entry] : groups_) {
+      if (request.only && request.only != id) continue;
+      views.groups.emplace_back(entry.group->survey()).committed = offsets_.survey(id);
+    }
+    coordinator_.reply(sender, std::move(views));
   }
 
   void on(DescribeClassicGroup& request, const Sender& sender) {

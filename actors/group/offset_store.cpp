@@ -188,6 +188,15 @@ std::vector<OffsetFetchResponse::Topic> OffsetStore::fetch(const FetchGroupOffse
   return results;
 }
 
+std::vector<CommittedTopic> OffsetStore::survey(const std::string& group_id) const {
+  std::vector<CommittedTopic> topics;
+  for (const auto& topic : fetch({.group = {group_id}})) {
+    auto& offsets = topics.emplace_back(CommittedTopic{topic.name}).offsets;
+    for (const auto& partition : topic.partitions) offsets.emplace_back(partition.index, partition.offset);
+  }
+  return topics;
+}
+
 kafka::OffsetDeleteResponse OffsetStore::erase(const kafka::OffsetDeleteRequest& request, const Group& group) {
   const auto view = coordinator_.view();
   kafka::OffsetDeleteResponse response;

@@ -33,6 +33,7 @@ class OffsetStore {
   void erase_topics(const std::set<TopicId>& deleted);
   void erase_expired(const Group& group);
 
+  [[nodiscard]] std::vector<CommittedTopic> survey(const std::string& group_id) const;
   [[nodiscard]] const std::map<std::string, GroupOffsets>& groups() const { return groups_; }
 
  private:

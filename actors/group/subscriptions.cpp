@@ -4,7 +4,6 @@
 #include <re2/re2.h>
 
 #include <algorithm>
-#include <set>
 
 #include "runtime/random.hpp"
 
@@ -27,12 +26,16 @@ Failure check_topic_regex(const std::string& regex) {
 
 void Subscriptions::add(const kafka::SubscriptionValue& member) {
   for (const auto& name : member.topic_names) ++names_[name];
+  for (const auto& protocol : member.classic.protocols) ++classic_protocols_[protocol.name];
+  if (member.classic.present) ++classic_count_;
   if (member.server_assignor) ++assignors_[*member.server_assignor];
   if (understudy::has_regex(member)) ++regexes_[*member.topic_regex].subscribers;
 }
 
 bool Subscriptions::remove(const kafka::SubscriptionValue& member) {
   for (const auto& name : member.topic_names) count_down(names_, name);
+  for (const auto& protocol : member.classic.protocols) count_down(classic_protocols_, protocol.name);
+  if (member.classic.present) --classic_count_;
   if (member.server_assignor) count_down(assignors_, *member.server_assignor);
   if (!understudy::has_regex(member) || --regexes_.at(*member.topic_regex).subscribers > 0) return false;
   regexes_.erase(*member.topic_regex);
@@ -77,18 +80,27 @@ Subscriptions::Topics Subscriptions::topics_of(const kafka::SubscriptionValue& m
   return topics;
 }
 
-std::int64_t Subscriptions::metadata_hash(const ClusterView& view) const {
+std::set<std::string_view> Subscriptions::topics() const {
   std::set<std::string_view> names;
   for (const auto& [name, count] : names_) names.insert(name);
   for (const auto& [text, regex] : regexes_) names.insert(regex.topics.begin(), regex.topics.end());
+  return names;
+}
+
+std::int64_t Subscriptions::metadata_hash(const ClusterView& view) const {
   std::uint64_t hash = 0;
-  for (const auto name : names) {
+  for (const auto name : topics()) {
     const auto* topic = view.topic(name);
     if (topic == nullptr) continue;
     const std::uint64_t size = topic->partitions.size();
     for (const auto word : {topic->info.id.high, topic->info.id.low, size}) hash = Random(hash ^ word).next();
   }
   return static_cast<std::int64_t>(hash);
+}
+
+bool Subscriptions::all_classic_members_support(std::string_view protocol) const {
+  const auto supporters = classic_protocols_.find(protocol);
+  return (supporters == classic_protocols_.end() ? 0 : supporters->second) == classic_count_;
 }
 
 std::optional<std::string> Subscriptions::preferred_assignor() const {

@@ -4,6 +4,7 @@
 
 #include "protocol/invariant.hpp"
 #include "protocol/messages/control.hpp"
+#include "protocol/messages/groups.hpp"
 #include "protocol/messages/operation.hpp"
 #include "protocol/messages/replication.hpp"
 #include "protocol/messages/transactions.hpp"
@@ -32,6 +33,7 @@ const Codecs& codecs() {
   static const Codecs all = [] {
     Codecs codecs;
     add(codecs, ControlMessages());
+    add(codecs, GroupMessages());
     add(codecs, OperationMessages());
     add(codecs, ReplicationMessages());
     add(codecs, TransactionMessages());

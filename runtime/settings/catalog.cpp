@@ -104,6 +104,11 @@ void apply_release(Settings& broker, const Value& value) { broker.release = find
 void apply_selector(Settings& broker, const Value& /*the_only_one*/) { broker.prefer_replica_in_rack = true; }
 void apply_sync(Settings& broker, const Value& value) { broker.log_sync_always = value.text == "always"; }
 
+void apply_migration(Settings& broker, const Value& value) {
+  broker.groups.upgrades_online = value.text == "bidirectional" || value.text == "upgrade";
+  broker.groups.downgrades_online = value.text == "bidirectional" || value.text == "downgrade";
+}
+
 std::int64_t up_to_three(std::int32_t broker_count) { return std::clamp(broker_count, 1, 3); }
 
 // The other half is left for clients and for the workers that wait on the disk.
@@ -137,6 +142,8 @@ constexpr auto broker_rows = std::to_array<BrokerSetting>({
     {"group.consumer.min.assignment.interval.ms", int32(0), {"0"}},
     {"group.consumer.min.heartbeat.interval.ms", int32(1), {"5000", "1"}},
     {"group.consumer.min.session.timeout.ms", int32(1), {"45000", "1"}},
+    {"group.consumer.migration.policy", one_of("bidirectional upgrade downgrade disabled"), {"bidirectional"},
+     apply_migration},
     {"group.consumer.session.timeout.ms", int32(1), {"45000"}, to_groups<&G::consumer_session_timeout>},
     {"group.initial.rebalance.delay.ms", int32(0), {"3000", "0"}, to_groups<&G::initial_rebalance_delay>},
     {"group.max.session.timeout.ms", int32(0), {"1800000"}, to_groups<&G::max_session_timeout>},

@@ -55,6 +55,8 @@ struct GroupSettings {
   Milliseconds consumer_assignment_interval{};
   std::int32_t consumer_max_size = 0;
   std::vector<std::string> consumer_assignors;  // The first is the default.
+  bool upgrades_online = false;                 // A group with members may change from the classic protocol,
+  bool downgrades_online = false;               // or back to it.
 
   std::int32_t offset_metadata_max_bytes = 0;
   std::int32_t offsets_retention_minutes = 0;

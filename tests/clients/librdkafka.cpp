@@ -15,7 +15,8 @@ void check(RdKafka::ErrorCode error) {
 // Short backoffs only save the tests' time.
 template <class Client>
 std::unique_ptr<Client> make_client(const std::string& bootstrap, Config config,
-                                    RdKafka::DeliveryReportCb* reports = nullptr) {
+                                    RdKafka::DeliveryReportCb* reports = nullptr,
+                                    RdKafka::RebalanceCb* rebalances = nullptr) {
   config.insert({{"bootstrap.servers", bootstrap},
                  {"log_level", "2"},
                  {"reconnect.backoff.ms", "10"},
@@ -27,6 +28,7 @@ std::unique_ptr<Client> make_client(const std::string& bootstrap, Config config,
     if (conf->set(name, value, error) != RdKafka::Conf::CONF_OK) throw std::invalid_argument(error);
   }
   if (reports != nullptr) conf->set("dr_cb", reports, error);
+  if (rebalances != nullptr) conf->set("rebalance_cb", rebalances, error);
   std::unique_ptr<Client> client(Client::create(conf.get(), error));
   if (!client) throw std::runtime_error(error);
   return client;
@@ -142,6 +144,39 @@ std::pair<std::int64_t, std::int64_t> Consumer::watermarks() {
   std::pair<std::int64_t, std::int64_t> offsets;
   check(client_->query_watermark_offsets(topic_->name(), 0, &offsets.first, &offsets.second, patience_ms));
   return offsets;
+}
+
+Member::Member(const std::string& bootstrap, const std::string& group, const std::string& topic, const Config& config)
+    : client_(make_client<RdKafka::KafkaConsumer>(bootstrap,
+                                                  with_defaults(config, {{"group.id", group},
+                                                                         {"enable.auto.commit", "false"},
+                                                                         {"auto.offset.reset", "earliest"},
+                                                                         {"fetch.wait.max.ms", "20"},
+                                                                         {"heartbeat.interval.ms", "50"}}),
+                                                  nullptr, this)) {
+  check(client_->subscribe({topic}));
+}
+
+Member::~Member() { client_->close(); }
+
+void Member::poll() {
+  const std::unique_ptr<RdKafka::Message> message(client_->consume(5));
+  if (message->err() == RdKafka::ERR_NO_ERROR) values.push_back(record_of(*message).value.value_or(""));
+}
+
+bool Member::commit() { return client_->commitSync() == RdKafka::ERR_NO_ERROR; }
+
+void Member::rebalance_cb(RdKafka::KafkaConsumer* client, RdKafka::ErrorCode event,
+                          std::vector<RdKafka::TopicPartition*>& partitions) {
+  const bool gains = event == RdKafka::ERR__ASSIGN_PARTITIONS;
+  ++rebalances;
+  partition_count = gains ? partition_count + partitions.size() : partition_count - partitions.size();
+  if (client->rebalance_protocol() == "COOPERATIVE") {
+    const std::unique_ptr<RdKafka::Error> error(gains ? client->incremental_assign(partitions)
+                                                      : client->incremental_unassign(partitions));
+  } else {
+    gains ? client->assign(partitions) : client->unassign();
+  }
 }
 
 }  // namespace understudy::rdkafka

@@ -80,4 +80,28 @@ class Consumer {
   std::unique_ptr<RdKafka::Topic> topic_;
 };
 
+// A member of a group, which commits only when told to.
+class Member final : RdKafka::RebalanceCb {
+ public:
+  Member(const std::string& bootstrap, const std::string& group, const std::string& topic, const Config& config = {});
+  Member(const Member&) = delete;
+  Member& operator=(const Member&) = delete;
+  ~Member() override;
+
+  // Takes what has arrived, if anything.
+  void poll();
+  // Commits all that it has read. False if the coordinator refused.
+  [[nodiscard]] bool commit();
+
+  std::vector<std::string> values;
+  std::size_t partition_count = 0;
+  int rebalances = 0;
+
+ private:
+  void rebalance_cb(RdKafka::KafkaConsumer* client, RdKafka::ErrorCode event,
+                    std::vector<RdKafka::TopicPartition*>& partitions) override;
+
+  std::unique_ptr<RdKafka::KafkaConsumer> client_;
+};
+
 }  // namespace understudy::rdkafka

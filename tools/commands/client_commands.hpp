@@ -40,6 +40,7 @@ class ClientCommand : public ScriptCommand {
 
 [[nodiscard]] CommandEntry topics_command();
 [[nodiscard]] CommandEntry configs_command();
+[[nodiscard]] CommandEntry groups_command();
 [[nodiscard]] CommandEntry produce_command();
 [[nodiscard]] CommandEntry consume_command();
 

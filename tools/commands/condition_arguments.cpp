@@ -9,15 +9,43 @@ namespace understudy {
 namespace {
 
 // In the order of Condition::Kind.
-constexpr std::array<std::string_view, 5> names = {"healthy", "leader", "offline", "isr", "controller"};
+constexpr std::array<std::string_view, 7> names = {"healthy", "leader", "offline", "isr", "controller", "group", "lag"};
+
+// A group's id may hold spaces, so in a condition a backslash makes the next character part of the word.
+std::string escape_word(std::string_view word) {
+  std::string text;
+  for (const char letter : word) {
+    if (letter == '\\' || trim({&letter, 1}).empty()) text += '\\';
+    text += letter;
+  }
+  return text;
+}
+
+std::vector<std::string> unescape_words(std::string_view text) {
+  std::vector<std::string> words(1);
+  for (std::size_t position = 0; position < text.size(); ++position) {
+    if (trim(text.substr(position, 1)).empty()) {
+      words.emplace_back();
+      continue;
+    }
+    if (text[position] == '\\' && position + 1 < text.size()) ++position;
+    words.back() += text[position];
+  }
+  std::erase(words, "");
+  return words;
+}
 
 }  // namespace
 
 void ConditionArguments::describe(Options& options) {
   options.value("condition", "WORD", kind_, "One of " + join(names, ", ")).required = true;
-  options.value("partition", "TOPIC-N", partition_, "For leader, offline and isr");
+  options.value("subject", "NAME", subject_,
+                "A partition, such as orders-0, for leader, offline and isr; a group for group and lag");
   options.value("--not", "ID", other_than_, "For leader and controller: any broker but this one");
   options.number("--size", size_, 0, INT16_MAX, "For isr: exactly this many members (default: every replica)");
+  options.number("--members", members_, 0, INT32_MAX, "For group: exactly this many members");
+  options.number("--after-generation", after_generation_, 0, INT32_MAX, "For group: a later generation or epoch");
+  options.number("--max", lag_max_, 0, INT64_MAX, "For lag: at most this many records (default: 0)");
 }
 
 Condition ConditionArguments::condition() const {
@@ -29,15 +57,24 @@ Condition ConditionArguments::condition() const {
   }
   const auto kind = static_cast<Condition::Kind>(name - names.begin());
   const bool needs_partition = kind == leader || kind == offline || kind == isr;
-  if (needs_partition != partition_.has_value()) {
+  const bool needs_group = kind == group || kind == lag;
+  if (needs_group && !subject_) throw std::invalid_argument(kind_ + " needs a group's id");
+  if (!needs_group && needs_partition != subject_.has_value()) {
     throw std::invalid_argument(kind_ +
                                 (needs_partition ? " needs a partition, such as orders-0" : " takes no partition"));
   }
   if (other_than_ && kind != leader && kind != controller) throw std::invalid_argument(kind_ + " does not take --not");
   if (size_ && kind != isr) throw std::invalid_argument(kind_ + " does not take --size");
+  if (members_ && kind != group) throw std::invalid_argument(kind_ + " does not take --members");
+  if (after_generation_ && kind != group) throw std::invalid_argument(kind_ + " does not take --after-generation");
+  if (lag_max_ && kind != lag) throw std::invalid_argument(kind_ + " does not take --max");
 
-  Condition condition{.kind = kind, .size = size_};
-  if (partition_) condition.partition = parse_partition_name(*partition_);
+  Condition condition{.kind = kind,
+                      .size = needs_group ? members_ : size_,
+                      .after_generation = after_generation_,
+                      .lag_max = lag_max_.value_or(0)};
+  if (needs_partition) condition.partition = parse_partition_name(*subject_);
+  if (needs_group) condition.group_id = subject_;
   if (other_than_) condition.other_than = parse_broker_id(*other_than_);
   return condition;
 }
@@ -45,9 +82,12 @@ Condition ConditionArguments::condition() const {
 std::string ConditionArguments::text() const {
   const auto checked = condition();
   auto text = kind_;
-  if (partition_) text += " " + checked.partition.text();
+  if (subject_) text += " " + (checked.group_id ? escape_word(*subject_) : checked.partition.text());
   if (other_than_) text += fmt::format(" --not {}", raw(checked.other_than));
   if (size_) text += fmt::format(" --size {}", *size_);
+  if (members_) text += fmt::format(" --members {}", *members_);
+  if (after_generation_) text += fmt::format(" --after-generation {}", *after_generation_);
+  if (lag_max_) text += fmt::format(" --max {}", *lag_max_);
   return text;
 }
 
@@ -55,8 +95,7 @@ Condition parse_condition(std::string_view text) {
   ConditionArguments arguments;
   Options options;
   arguments.describe(options);
-  const auto words = split_words(text);
-  parse_options(options, {words.begin(), words.end()});
+  parse_options(options, unescape_words(text));
   return arguments.condition();
 }
 

@@ -16,9 +16,12 @@ class ConditionArguments {
 
  private:
   std::string kind_;
-  std::optional<std::string> partition_;
+  std::optional<std::string> subject_;  // A partition or a group.
   std::optional<std::string> other_than_;
   std::optional<std::int32_t> size_;
+  std::optional<std::int32_t> members_;
+  std::optional<std::int32_t> after_generation_;
+  std::optional<std::int64_t> lag_max_;
 };
 
 [[nodiscard]] Condition parse_condition(std::string_view text);

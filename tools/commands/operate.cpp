@@ -1,6 +1,7 @@
 // The commands that work through the control API: down, status, wait, fault, heal and reset.
 #include <algorithm>
 
+#include "actors/coordinator/internal_topics.hpp"
 #include "protocol/messages/address.hpp"
 #include "tools/commands/cluster_commands.hpp"
 #include "tools/commands/condition_arguments.hpp"
@@ -82,6 +83,19 @@ std::string partitions_text(const Json& partitions) {
   return table(rows);
 }
 
+std::string groups_text(const Json& cluster) {
+  if (!cluster.contains("groups")) return {};
+  std::vector<std::vector<std::string>> rows{{"GROUP", "TYPE", "STATE", "GENERATION", "MEMBERS", "COORDINATOR", "LAG"}};
+  for (const auto& group : cluster.at("groups")) {
+    auto& row = rows.emplace_back();
+    for (const auto* key : {"group", "type", "state", "generation", "members", "coordinator", "lag"}) {
+      row.push_back(cell(group.at(key)));
+    }
+  }
+  return (rows.size() > 1 ? "\n" + table(rows) : "") +
+         (cluster.at("groups_complete") == true ? "" : "\nA coordinator does not answer, so its groups are unknown.\n");
+}
+
 std::string status_text(const Json& cluster) {
   const auto& controller = cluster.at("controller");
   std::string notes;
@@ -100,7 +114,7 @@ std::string status_text(const Json& cluster) {
   for (const auto& fault : cluster.at("faults")) notes += fault_text(fault) + "\n";
   return fmt::format("{}\n{}{}", table(rows), notes.empty() ? "" : notes + "\n",
                      controller.is_null() ? "No controller is active, so the partitions are unknown.\n"
-                                          : partitions_text(cluster.at("partitions")));
+                                          : partitions_text(cluster.at("partitions")) + groups_text(cluster));
 }
 
 class Down final : public ScriptCommand {
@@ -132,6 +146,11 @@ class Status final : public ScriptCommand {
       }
     }
     std::erase_if(partitions, [this](const Json& partition) { return !passes_filters(partition); });
+    // Fifty rows for each internal topic would bury the user's own.
+    const bool is_filtered = !topics_.empty() || offline_ || under_replicated_;
+    if (!json && !is_filtered) {
+      std::erase_if(partitions, [](const Json& partition) { return is_internal_topic(cell(partition.at("topic"))); });
+    }
     context.output.write(json ? json_text(cluster) + "\n" : status_text(cluster));
     co_return ExitStatus::done;
   }

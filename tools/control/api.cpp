@@ -4,6 +4,7 @@
 #include <array>
 
 #include "actors/cluster/cluster.hpp"
+#include "actors/cluster/group_status.hpp"
 #include "tools/commands/condition_arguments.hpp"
 #include "tools/control/json.hpp"
 #include "tools/control/openapi.hpp"
@@ -87,6 +88,16 @@ Json partition_json(const PartitionStatus& partition) {
           {"log_end", offset(&ReplicaView::log_end)}};
 }
 
+Json group_json(const GroupStatus& group) {
+  return {{"group", group.id},
+          {"type", group.type},
+          {"state", group.state},
+          {"generation", group.generation},
+          {"members", group.members},
+          {"coordinator", raw(group.coordinator)},
+          {"lag", group.lag ? Json(*group.lag) : Json()}};
+}
+
 Json status_json(const ClusterStatus& status) {
   const bool known = status.controller != no_node;
   Json cluster;
@@ -104,13 +115,18 @@ Json status_json(const ClusterStatus& status) {
   cluster["faults"] = faults_json(status.faults);
   auto& partitions = cluster["partitions"] = Json::array();
   for (const auto& partition : status.partitions) partitions.push_back(partition_json(partition));
+  if (!status.groups) return cluster;
+  cluster["groups"] = Json::array();
+  for (const auto& group : status.groups->known) cluster["groups"].push_back(group_json(group));
+  cluster["groups_complete"] = status.groups->complete;
   return cluster;
 }
 
 ControlResponse respond(const Json& body, int status = 200) { return {status, json_text(body)}; }
 
 Task<ControlResponse> get_cluster(Script& script, const ControlRequest& /*request*/) {
-  const auto status = co_await cluster_status(script);
+  auto status = co_await cluster_status(script);
+  co_await add_groups(script, status);
   co_return respond(status_json(status));
 }
 

@@ -1,0 +1,66 @@
+#include "actors/cluster/group_status.hpp"
+
+#include <algorithm>
+
+#include "actors/coordinator/internal_topics.hpp"
+
+namespace understudy {
+namespace {
+
+constexpr Duration survey_timeout = 1s;
+
+// A subscribed partition with no committed offset counts whole.
+std::optional<std::int64_t> lag_of(const GroupView& group, const ClusterStatus& status) {
+  std::map<const PartitionStatus*, Offset> positions;
+  for (const auto& topic : group.subscribed_topics) {
+    for (const auto& partition : status.partitions_of(topic)) positions[&partition] = 0;
+  }
+  for (const auto& topic : group.committed) {
+    for (const auto& [index, offset] : topic.offsets) {
+      if (const auto* partition = status.partition({topic.name, index})) positions[partition] = offset;
+    }
+  }
+  std::int64_t lag = 0;
+  for (const auto& [partition, position] : positions) {
+    const auto& log = partition->leader;
+    if (!log || !log->caught_up) return std::nullopt;
+    lag += log->high_watermark - std::min(std::max(position, log->log_start), log->high_watermark);
+  }
+  return lag;
+}
+
+Task<> ask_coordinator(Script& script, ClusterStatus& status, PartitionState partition, SurveyGroups request) {
+  const auto coordinator = partition_address(partition.leader, Role::group_coordinator, partition.id);
+  const Message reply = co_await script.ask_any(coordinator, std::move(request), survey_timeout);
+  auto* views = reply.get_if<GroupViews>();
+  if (views == nullptr) {
+    status.groups->complete = false;
+    co_return;
+  }
+  for (auto& group : views->groups) {
+    const auto lag = lag_of(group, status);
+    status.groups->known.push_back({std::move(group), partition.leader, lag});
+  }
+}
+
+}  // namespace
+
+Task<> add_groups(Script& script, ClusterStatus& status, std::optional<std::string> only) {
+  status.groups = {.complete = status.controller != no_node};
+  auto partitions = status.partitions_of(std::string(offsets_topic));
+  if (only && !partitions.empty()) {
+    partitions = partitions.subspan(static_cast<std::size_t>(coordinator_partition(*only, partitions.size())), 1);
+  }
+  TaskGroup asks(script);
+  for (const auto& partition : partitions) {
+    if (partition.leader) {
+      asks.start(ask_coordinator(script, status, partition.state, {only}));
+    } else {
+      status.groups->complete = false;
+    }
+  }
+  co_await asks.join();
+  std::ranges::sort(status.groups->known, {}, &GroupStatus::id);
+}
+
+}  // namespace understudy

@@ -1,0 +1,12 @@
+#pragma once
+
+#include "actors/cluster/status.hpp"
+#include "runtime/script/script.hpp"
+
+namespace understudy {
+
+// Asks the coordinators that `status` names for their groups, or for one. It is apart from the rest of the status
+// because a coordinator answers only once its writes are committed, and no other question should wait for that.
+Task<> add_groups(Script& script, ClusterStatus& status, std::optional<std::string> only = {});
+
+}  // namespace understudy
