@@ -4,6 +4,7 @@
 #include <array>
 
 #include "protocol/kafka/offsets.hpp"
+#include "tools/simulation/group_workload.hpp"
 
 namespace understudy::simulation {
 
@@ -99,6 +100,7 @@ Plan draw_plan(Random& random) {
   }
   for (const bool lags : {false, true}) plan.consumers.push_back(draw_consumer(random, lags));
   plan.fault_gap_max = one_of<Duration>(random, {8s, 16s, 24s});
+  plan_groups(plan, random);
   return plan;
 }
 

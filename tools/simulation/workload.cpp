@@ -5,6 +5,7 @@
 
 #include "tools/client/admin.hpp"
 #include "tools/simulation/broken_invariant.hpp"
+#include "tools/simulation/group_workload.hpp"
 
 namespace understudy::simulation {
 
@@ -257,6 +258,7 @@ void start_workloads(Stage& stage, const WorkloadPartitions& partitions, TaskGro
   for (const auto& plan : stage.plan.consumers) tasks.start_unjoined(consume(stage, partitions, number++, plan));
   tasks.start_unjoined(list_offsets(stage, partitions));
   tasks.start_unjoined(churn_topic(stage));
+  start_group_workloads(stage, partitions, tasks);
 }
 
 Task<> write_and_read_back(Stage& stage, const WorkloadPartitions& partitions) {

@@ -2,6 +2,7 @@
 #include <gtest/gtest.h>
 
 #include "tools/simulation/broken_invariant.hpp"
+#include "tools/simulation/group_history.hpp"
 #include "tools/simulation/history.hpp"
 #include "tools/simulation/replication_checker.hpp"
 
@@ -208,6 +209,43 @@ TEST_F(HistoryTest, TheEndOffsetFallsOnlyAtADeposedLeader) {
 TEST_F(HistoryTest, ASearchByTimeGivesTheWrongOffset) {
   history_.found_by_time(partition, 50, 0);
   EXPECT_BREAKS("time-search", verify({0, 1}));
+}
+
+TEST(GroupHistoryTest, APartitionHasOneOwnerInAGeneration) {
+  GroupHistory history("group");
+  history.assigned(1, 7, {{"orders", 0}});
+  EXPECT_BREAKS("nothing", history.assigned(2, 8, {{"orders", 0}}));
+  EXPECT_BREAKS("one-owner", history.assigned(2, 7, {{"orders", 0}}));
+}
+
+TEST(GroupHistoryTest, APartitionIsFreeOnceItsOwnerLetsGoOrItsSessionMayHaveEnded) {
+  GroupHistory history("group");
+  const GroupHistory::Partitions orders{{"orders", 0}};
+  history.claim(1, orders, Instant(0s), Instant(6s));
+  EXPECT_BREAKS("one-owner", history.claim(2, orders, Instant(5s), Instant(11s)));
+  EXPECT_BREAKS("nothing", history.claim(2, orders, Instant(6s), Instant(12s)));
+  history.keep_only(2, {});
+  EXPECT_BREAKS("nothing", history.claim(1, orders, Instant(7s), Instant(13s)));
+}
+
+TEST(GroupHistoryTest, OnlyALaterOrAnUnansweredCommitMayReplaceACommittedOffset) {
+  GroupHistory history("group");
+  const client::TopicPartition orders{"orders", 0};
+  const auto unanswered = history.begin_commit(orders);
+  const auto earlier = history.begin_commit(orders);
+  history.acknowledged(earlier);
+  const auto meanwhile = history.moment();
+  const auto latest = history.begin_commit(orders);
+  history.acknowledged(latest);
+  const auto refused = history.begin_commit(orders);
+  history.refused(refused);
+  const auto fetch = [&](Offset offset, GroupHistory::Moment since) { history.fetched({{orders, {offset}}}, since); };
+  EXPECT_BREAKS("nothing", fetch(latest, history.moment()));
+  EXPECT_BREAKS("nothing", fetch(unanswered, history.moment()));
+  EXPECT_BREAKS("nothing", fetch(earlier, meanwhile));
+  EXPECT_BREAKS("lost-offset", fetch(earlier, history.moment()));
+  EXPECT_BREAKS("lost-offset", history.fetched({}, history.moment()));
+  EXPECT_BREAKS("phantom-offset", fetch(refused, history.moment()));
 }
 
 }  // namespace
