@@ -519,8 +519,7 @@ kafka::DescribeGroupsResponse::Group ClassicGroup::describe() const {
                                              .protocol_name = stable ? protocol_name_.value_or("") : ""};
   for (const auto& [id, member] : members_) {
     group.members.push_back({id, member.instance_id, member.client_id, member.client_host,
-                             stable ? metadata_of(member, protocol_name_) : Bytes(),
-                             stable ? member.assignment : Bytes()});
+                             stable ? metadata_of(member, protocol_name_) : Bytes(), member.assignment});
   }
   return group;
 }

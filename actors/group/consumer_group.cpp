@@ -203,7 +203,7 @@ Failure ConsumerGroup::check_member(const std::string& member_id, const std::opt
   const auto* holder = static_member(instance_id);
   if (holder == nullptr) return {ErrorCode::unknown_member_id, fmt::format("Instance id {} is unknown.", *instance_id)};
   if (holder->id == member_id) return {};
-  return {ErrorCode::fenced_instance_id, fmt::format("Static member {} with instance id {} was fenced by member {}",
+  return {ErrorCode::fenced_instance_id, fmt::format("Static member {} with instance id {} was fenced by member {}.",
                                                      member_id, *instance_id, holder->id)};
 }
 

@@ -17,6 +17,13 @@ constexpr std::int16_t first_transactional_version_with_topic_ids = 6;
 constexpr std::int16_t stored_version_with_expiry = 1;
 constexpr Offset no_offset = -1;
 
+// Kafka's limit "in bytes" counts UTF-16 units. No unit takes more than three bytes, unless the text is malformed.
+std::int64_t java_length(std::string_view text) {
+  std::int64_t units = 0;
+  for (const unsigned char byte : text) units += byte >= 0xF0 ? 2 : static_cast<int>(byte < 0x80 || byte >= 0xC0);
+  return std::max<std::int64_t>(units, (std::ssize(text) + 2) / 3);
+}
+
 const TopicView* find_topic(const ClusterView& view, const auto& topic, bool by_topic_id) {
   return by_topic_id ? view.topic(topic.topic_id) : view.topic(topic.name);
 }
@@ -96,7 +103,7 @@ std::vector<OffsetStore::Accepted> OffsetStore::accept(const OffsetCommitRequest
       if (error != ErrorCode::none) continue;
       any_exists = true;
       if (partition.metadata &&
-          std::ssize(*partition.metadata) > coordinator_.settings().groups.offset_metadata_max_bytes) {
+          java_length(*partition.metadata) > coordinator_.settings().groups.offset_metadata_max_bytes) {
         error = ErrorCode::offset_metadata_too_large;
         continue;
       }

@@ -55,9 +55,10 @@ void Leader::append(AppendRecords& request, const Sender& producer) {
     records.record_failures.clear();
     return refuse({ErrorCode::not_enough_replicas}, log_.start());
   }
-  // Kafka leaves the log's start out of the two errors that it expects.
+  // Kafka leaves the log's start out of the errors that it expects.
   const auto code = records.failure.code;
-  const bool expected = code == ErrorCode::message_too_large || code == ErrorCode::corrupt_message;
+  const bool expected = code == ErrorCode::message_too_large || code == ErrorCode::record_list_too_large ||
+                        code == ErrorCode::corrupt_message;
   if (records.failure) return refuse(std::move(records.failure), expected ? -1 : log_.start());
 
   auto& batch = records.batch;

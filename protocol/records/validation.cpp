@@ -91,7 +91,13 @@ class RecordCheck {
   Failure run(ByteSpan plain) {
     try {
       RecordCursor cursor(plain);
-      for (std::int32_t index = 0; index < header_.record_count; ++index) check(index, cursor.record());
+      const auto size_max = static_cast<std::size_t>(
+          header_.compression() == Compression::none ? INT32_MAX : rules_.max_decompressed_record_bytes);
+      for (std::int32_t index = 0; index < header_.record_count; ++index) {
+        const auto record = cursor.record();
+        if (record.content.size() > size_max) return invalid("A record is larger than max.decompressed.message.bytes");
+        check(index, record);
+      }
       cursor.expect_end();
     } catch (const Malformed& error) {
       failures_.clear();
@@ -151,7 +157,7 @@ class RecordCheck {
   std::vector<RecordFailure> failures_;
 };
 
-// Kafka repairs the numbering of compressed batches only, and lets the others show consumers wrong offsets.
+// Kafka fails on such a batch if it is compressed, and otherwise lets it show consumers wrong offsets.
 Batch renumber(const BatchHeader& header, ByteSpan plain) {
   Scratch renumbered;
   RecordCursor cursor(plain);
@@ -182,6 +188,7 @@ ValidatedBatch check_records(Batch batch, ByteSpan plain, const BatchRules& rule
     seal_batch(batch);
   }
   if (is_too_large(batch, rules)) return {.failure = {ErrorCode::message_too_large}};
+  if (std::int64_t{batch.header.size} > rules.segment_bytes) return {.failure = {ErrorCode::record_list_too_large}};
   return {.batch = std::move(batch)};
 }
 

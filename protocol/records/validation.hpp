@@ -19,6 +19,8 @@ struct BatchRules {
   std::optional<Compression> compression;  // Nothing keeps the producer's.
   std::int64_t timestamp_before_max_ms = INT64_MAX;
   std::int64_t timestamp_after_max_ms = 3600000;
+  std::int32_t max_decompressed_record_bytes = INT32_MAX;  // Only for batches that arrive compressed.
+  std::int64_t segment_bytes = INT32_MAX;
 };
 
 struct RecordFailure {

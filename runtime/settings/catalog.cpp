@@ -99,6 +99,10 @@ void apply_timestamp_type(TopicSettings& topic, const Value& value) {
   topic.batch_rules.log_append_time = value.text == "LogAppendTime";
 }
 
+void apply_segment_bytes(TopicSettings& topic, const Value& value) {
+  topic.segment_bytes = topic.batch_rules.segment_bytes = value.number;
+}
+
 void apply_flush(TopicSettings& topic, const Value& value) { topic.sync = topic.sync || value.number == 1; }
 void apply_release(Settings& broker, const Value& value) { broker.release = find_kafka_release(value.text); }
 void apply_selector(Settings& broker, const Value& /*the_only_one*/) { broker.prefer_replica_in_rack = true; }
@@ -207,7 +211,8 @@ constexpr auto topic_rows = std::to_array<TopicSetting>({
     {"local.retention.ms", int64(-2), {"-2"}, "log.local.retention.ms"},
     {"max.compaction.lag.ms", int64(1), {unlimited}, "log.cleaner.max.compaction.lag.ms",
      to<&T::max_compaction_lag_ms>},
-    {"max.decompressed.message.bytes", int32(1, 2147483639), {"2147483639"}, "max.decompressed.message.bytes"},
+    {"max.decompressed.message.bytes", int32(1, 2147483639), {"2147483639"}, "max.decompressed.message.bytes",
+     to_batch<&B::max_decompressed_record_bytes>},
     {"max.message.bytes", int32(0), {"1048588"}, "message.max.bytes", to_batch<&B::max_message_bytes>},
     {"message.timestamp.after.max.ms", int64(0), {"3600000"}, "log.message.timestamp.after.max.ms",
      to_batch<&B::timestamp_after_max_ms>},
@@ -227,7 +232,7 @@ constexpr auto topic_rows = std::to_array<TopicSetting>({
     {"retention.bytes", int64(), {"-1"}, "log.retention.bytes", to<&T::retention_bytes>},
     {"retention.ms", int64(-1), {"604800000"}, "log.retention.ms", to<&T::retention_ms>, {},
      {{{"log.retention.minutes", int32(), {}, minute_ms}, {"log.retention.hours", int32(), {"168"}, hour_ms}}}},
-    {"segment.bytes", int32(1048576), {"1073741824"}, "log.segment.bytes", to<&T::segment_bytes>},
+    {"segment.bytes", int32(1048576), {"1073741824"}, "log.segment.bytes", apply_segment_bytes},
     {"segment.index.bytes", int32(4), {"10485760"}, "log.index.size.max.bytes"},
     {"segment.jitter.ms", int64(0), {"0"}, "log.roll.jitter.ms", nullptr, {},
      {{{"log.roll.jitter.hours", int32(0), {"0"}, hour_ms}}}},

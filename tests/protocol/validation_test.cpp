@@ -153,6 +153,19 @@ TEST(Validation, ABatchThatExpandsPastTheLimitIsTooLarge) {
   EXPECT_EQ(outcome(batch_of({huge}, Compression::zstd).bytes), "MESSAGE_TOO_LARGE");
 }
 
+TEST(Validation, TheRecordSizeLimitIsForCompressedBatchesOnly) {
+  EXPECT_EQ(outcome(good_batch(Compression::gzip).bytes, {.max_decompressed_record_bytes = 200}), "NONE");
+  EXPECT_EQ(outcome(good_batch(Compression::gzip).bytes, {.max_decompressed_record_bytes = 100}), "INVALID_RECORD");
+  EXPECT_EQ(outcome(good_batch().bytes, {.max_decompressed_record_bytes = 100}), "NONE");
+}
+
+TEST(Validation, ABatchMustFitInASegment) {
+  const auto bytes = good_batch().bytes;
+  const auto size = static_cast<std::int64_t>(bytes.size());
+  EXPECT_EQ(outcome(bytes, {.segment_bytes = size}), "NONE");
+  EXPECT_EQ(outcome(bytes, {.segment_bytes = size - 1}), "RECORD_LIST_TOO_LARGE");
+}
+
 TEST(Validation, CompactedTopicsNeedKeys) {
   const auto bytes =
       batch_of({keyed(), {.timestamp = now}, {.timestamp = now, .key = Bytes()}, {.timestamp = now}}).bytes;

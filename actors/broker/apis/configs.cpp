@@ -20,6 +20,21 @@ constexpr std::int32_t alter_timeout_ms = 15'000;
 
 Failure invalid(std::string message) { return {ErrorCode::invalid_request, std::move(message)}; }
 
+// These come from the command line here, but tools look for them among the settings.
+void describe_identity(Call& call, std::vector<SettingDescription>& found) {
+  constexpr std::int8_t string_type = 2;
+  constexpr std::int8_t int_type = 3;
+  const auto add = [&found](const char* name, const std::string& value, std::int8_t type) {
+    const SettingValue own{name, value, SettingSource::static_broker};
+    found.push_back({own, type, true, false, {own}});
+  };
+  const auto self = call.context().node();
+  for (const auto* name : {"broker.id", "node.id"}) add(name, std::to_string(raw(self)), int_type);
+  const auto view = call.view();
+  const auto* broker = view->broker(self);
+  if (broker != nullptr && broker->rack) add("broker.rack", *broker->rack, string_type);
+}
+
 Failure look_up_broker(Call& call, const std::string& name, std::vector<SettingDescription>& found) {
   const auto self = call.context().node();
   const auto id = name.empty() ? raw(self) : parse_number<std::int32_t>(name);
@@ -28,6 +43,7 @@ Failure look_up_broker(Call& call, const std::string& name, std::vector<SettingD
     return invalid(fmt::format("Unexpected broker id, expected {} or empty string, but received {}", self, name));
   }
   found = name.empty() ? describe_broker_default(call.settings()) : describe_broker(call.settings());
+  if (!name.empty()) describe_identity(call, found);
   return {};
 }
 
@@ -58,8 +74,7 @@ void serve_describe_configs(Call& call, DescribeConfigsRequest request) {
     std::vector<SettingDescription> settings;
     const auto failure = look_up(call, resource, settings);
     auto& result = response.results.emplace_back(
-        DescribeConfigsResponse::Result{failure.code, std::nullopt, resource.resource_type, resource.resource_name});
-    if (!failure.message.empty()) result.error_message = failure.message;
+        DescribeConfigsResponse::Result{failure.code, failure.message, resource.resource_type, resource.resource_name});
     const auto& keys = resource.configuration_keys;
     for (const auto& setting : settings) {
       if (keys && !keys->empty() && std::ranges::count(*keys, setting.name) == 0) continue;

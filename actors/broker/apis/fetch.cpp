@@ -14,7 +14,6 @@ namespace {
 using kafka::FetchRequest;
 using kafka::FetchResponse;
 
-constexpr std::int16_t first_version_with_zstd = 10;
 constexpr std::int16_t first_version_served_by_followers = 11;
 constexpr std::int16_t first_version_with_topic_ids = 13;
 constexpr std::int32_t new_session_epoch = 0;
@@ -106,8 +105,9 @@ class Fetch {
     }
     for (const auto& topic : request.topics) {
       for (const auto& partition : topic.partitions) {
-        partitions_->set({topic.name, topic.topic_id, partition.index, partition.current_leader_epoch,
-                          partition.last_fetched_epoch, partition.fetch_offset, partition.partition_max_bytes});
+        partitions_->set({topic.name, topic.topic_id, partition.index,
+                          std::max(partition.current_leader_epoch, no_leader_epoch), partition.last_fetched_epoch,
+                          partition.fetch_offset, partition.partition_max_bytes});
       }
     }
     if (!incremental_) return ErrorCode::none;
@@ -181,10 +181,6 @@ class Fetch {
 
   void take(Reading& reading, RecordsRead read) {
     const auto batches = std::move(read.batches);
-    const auto is_zstd = [](const Batch& batch) { return batch.header.compression() == Compression::zstd; };
-    if (call_.version() < first_version_with_zstd && std::ranges::any_of(batches, is_zstd)) {
-      read = {ErrorCode::unsupported_compression_type};
-    }
     if (read.error != ErrorCode::none || read.divergence || read.preferred != no_node) {
       may_wait_ = false;
       if (reading.records.empty()) reading.state = std::move(read);
@@ -244,7 +240,10 @@ class Fetch {
           .preferred_read_replica = state.preferred,
           .records = std::move(reading.records),
       });
-      if (read_committed_ && !failed) result.aborted_transactions = std::move(reading.aborted);
+      // Kafka gives an empty list, not a null one, for a partition that it does not know.
+      const bool unknown =
+          state.error == ErrorCode::unknown_topic_or_partition || state.error == ErrorCode::unknown_topic_id;
+      if (unknown || (read_committed_ && !failed)) result.aborted_transactions = std::move(reading.aborted);
       if (state.divergence) result.diverging_epoch = {state.divergence->epoch, state.divergence->end};
       if (call_.version() >= 16 &&
           (state.error == ErrorCode::not_leader_or_follower || state.error == ErrorCode::fenced_leader_epoch)) {
