@@ -48,3 +48,8 @@ endfunction()
 
 understudy_client_test(million_records_test.MillionRecords.test_kcat)
 understudy_client_test(million_records_test.MillionRecords.test_java)
+
+# Real Kafka takes every core, and its timeouts suffer if it must share them.
+add_test(NAME Differential.RepliesMatchKafka COMMAND python3 -B -m tests.differential $<TARGET_FILE:understudy>
+         WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
+set_tests_properties(Differential.RepliesMatchKafka PROPERTIES LABELS clients RUN_SERIAL ON TIMEOUT 900)

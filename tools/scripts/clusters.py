@@ -101,8 +101,11 @@ class Cluster(ABC):
 
 
 class Understudy(Cluster):
-    def __init__(self, binary: Path, settings: Settings | None = None, *, ephemeral: bool = False) -> None:
+    def __init__(
+        self, binary: Path, settings: Settings | None = None, *, ephemeral: bool = False, options: Command = ()
+    ) -> None:
         super().__init__(settings)
+        self.options = options
         self.binary = binary
         self.ephemeral = ephemeral
         self.control = ""
@@ -111,7 +114,7 @@ class Understudy(Cluster):
         storage = ["--ephemeral"] if self.ephemeral else ["--data", str(self.directory / "data")]
         settings = [word for name, value in self.settings.items() for word in ("--set", f"{name}={value}")]
         command: Command = [self.binary, "up", "--port", "0", "--json", "--exit-on-stdin-close", *storage, *settings]
-        ready = json.loads(self.spawn("understudy", command, announces=True))
+        ready = json.loads(self.spawn("understudy", [*command, *self.options], announces=True))
         self.bootstrap, self.control = ready["bootstrap"], ready["control"]
 
     def stop(self) -> None:
