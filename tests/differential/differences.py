@@ -43,6 +43,16 @@ DIFFERENCES = {
         Rule("DescribeConfigs", "with documentation", "Documentation", understudy=None),
         Rule("DescribeConfigs", "resource type (8|16)", "ErrorCode|ErrorMessage"),
     ],
+    "Epochs after an upgrade": [
+        Rule(
+            "ConsumerGroup.*|JoinGroup",
+            "a new consumer joins|upgraded|it joins, owning one|the new consumer gets the other",
+            "Epoch|GenerationId",
+            kafka=2,
+            understudy=3,
+        )
+    ],
+    "Deleted records": [Rule("ListOffsets", "timestamp -3", "Offset", kafka=0, understudy=3)],
     "Fetch sessions": [Rule("Fetch", "on a new connection", "ErrorCode|SessionId")],
     "Fetching as a broker": [Rule("Fetch", "as a broker that has no replica")],
     "Misnumbered records": [
