@@ -34,6 +34,17 @@ std::unique_ptr<Client> make_client(const std::string& bootstrap, Config config,
   return client;
 }
 
+// Left to itself, a client that is already connected takes up to a second to ask about a new topic.
+std::unique_ptr<RdKafka::Topic> open_topic(RdKafka::Handle& client, const std::string& name) {
+  std::string error;
+  std::unique_ptr<RdKafka::Topic> topic(RdKafka::Topic::create(&client, name, nullptr, error));
+  if (!topic) throw std::runtime_error(error);
+  RdKafka::Metadata* metadata = nullptr;
+  check(client.metadata(false, topic.get(), &metadata, patience_ms));
+  delete metadata;
+  return topic;
+}
+
 Config with_defaults(Config config, Config defaults) {
   config.merge(defaults);
   return config;
@@ -60,19 +71,19 @@ Record record_of(RdKafka::Message& message) {
 
 }  // namespace
 
-Producer::Producer(const std::string& bootstrap, std::string topic, const Config& config)
-    : topic_(std::move(topic)),
-      client_(make_client<RdKafka::Producer>(
-          bootstrap, with_defaults(config, {{"acks", "all"}, {"retry.backoff.ms", "10"}}), this)) {}
+Producer::Producer(const std::string& bootstrap, const std::string& topic, const Config& config)
+    : client_(make_client<RdKafka::Producer>(
+          bootstrap, with_defaults(config, {{"acks", "all"}, {"retry.backoff.ms", "10"}}), this)),
+      topic_(open_topic(*client_, topic)) {}
 
 Producer::~Producer() { give_up(); }
 
 void Producer::send(const Record& record, std::int32_t partition) {
   auto* headers = RdKafka::Headers::create();
   for (const auto& [key, value] : record.headers) headers->add(key, data_of(value), size_of(value));
-  check(client_->produce(topic_, partition, RdKafka::Producer::RK_MSG_COPY, const_cast<char*>(data_of(record.value)),
-                         size_of(record.value), data_of(record.key), size_of(record.key), record.timestamp, headers,
-                         nullptr));
+  check(client_->produce(topic_->name(), partition, RdKafka::Producer::RK_MSG_COPY,
+                         const_cast<char*>(data_of(record.value)), size_of(record.value), data_of(record.key),
+                         size_of(record.key), record.timestamp, headers, nullptr));
   ++sent_;
 }
 
@@ -109,11 +120,8 @@ Consumer::Consumer(const std::string& bootstrap, const std::string& topic, const
                                                                                {"enable.partition.eof", "true"},
                                                                                {"auto.offset.reset", "error"},
                                                                                {"fetch.wait.max.ms", "10"},
-                                                                               {"fetch.error.backoff.ms", "10"}}))) {
-  std::string error;
-  topic_.reset(RdKafka::Topic::create(client_.get(), topic, nullptr, error));
-  if (!topic_) throw std::runtime_error(error);
-}
+                                                                               {"fetch.error.backoff.ms", "10"}}))),
+      topic_(open_topic(*client_, topic)) {}
 
 Records Consumer::read(std::int32_t partition, std::int64_t offset) {
   check(client_->start(topic_.get(), partition, offset));

@@ -40,7 +40,7 @@ struct Delivery {
 // Every wait is bounded, and throws when it runs out.
 class Producer final : RdKafka::DeliveryReportCb {
  public:
-  Producer(const std::string& bootstrap, std::string topic, const Config& config = {});
+  Producer(const std::string& bootstrap, const std::string& topic, const Config& config = {});
   Producer(const Producer&) = delete;
   Producer& operator=(const Producer&) = delete;
   ~Producer() override;
@@ -58,10 +58,10 @@ class Producer final : RdKafka::DeliveryReportCb {
  private:
   void dr_cb(RdKafka::Message& message) override;
 
-  std::string topic_;
   std::size_t sent_ = 0;
   std::vector<Delivery> deliveries_;
   std::unique_ptr<RdKafka::Producer> client_;
+  std::unique_ptr<RdKafka::Topic> topic_;
 };
 
 class Consumer {

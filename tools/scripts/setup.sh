@@ -13,7 +13,7 @@ product_packages=(
   zlib1g-dev libsnappy-dev liblz4-dev libzstd-dev libre2-dev libcli11-dev nlohmann-json3-dev
 )
 test_packages=("${product_packages[@]}" libgtest-dev libgmock-dev librapidcheck-dev librdkafka-dev)
-real_kafka_packages=(python3 default-jdk-headless maven)
+real_kafka_packages=(python3 openjdk-17-jdk-headless maven)
 
 say() { echo "tools/${0##*/}: $*" >&2; }
 

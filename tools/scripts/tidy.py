@@ -1,7 +1,7 @@
 """Runs clang-tidy on the C++ files that have not passed it as they now are: tidy BUILD-DIRECTORY PATH...
 
-clang-tidy spends nearly all its time on library headers. So the files of a folder are checked together, as one
-translation unit, and those whose private names clash with their neighbours' go on to another unit.
+clang-tidy spends nearly all its time on library headers. So files with the same flags are checked together, as one
+translation unit, and those whose private names clash with an earlier file's go on to another unit.
 """
 
 import hashlib
@@ -91,8 +91,8 @@ def without_clashes(sources: Sequence[Source]) -> list[Sequence[Source]]:
 def check(sources: Sequence[Source]) -> bool:
     start = time.monotonic()
     result = clang_tidy(sources)
-    folder = sources[0].path.parent.relative_to(ROOT)
-    print(f"{folder}: {len(sources)} of its files in {time.monotonic() - start:.0f} s", file=sys.stderr)
+    folder = os.path.relpath(os.path.commonpath([source.path for source in sources]), ROOT)
+    print(f"{folder}: checked {len(sources)} in {time.monotonic() - start:.0f} s", file=sys.stderr)
     if result.returncode != 0:
         print(result.stdout, flush=True)
         return False
@@ -104,12 +104,12 @@ def check(sources: Sequence[Source]) -> bool:
 def main() -> int:
     build, *under = (Path(argument).resolve() for argument in sys.argv[1:])
     PASSED.mkdir(parents=True, exist_ok=True)
-    folders = defaultdict(list)
+    by_flags = defaultdict(list)
     for source in find_sources(build, under):
         if not source.stamp.exists():
-            folders[source.path.parent, source.flags].append(source)
+            by_flags[source.flags].append(source)
     with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
-        units = [unit for split in pool.map(without_clashes, folders.values()) for unit in split]
+        units = [unit for split in pool.map(without_clashes, by_flags.values()) for unit in split]
         return 0 if all(list(pool.map(check, sorted(units, key=len, reverse=True)))) else 1
 
 
