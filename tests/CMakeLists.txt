@@ -38,7 +38,7 @@ endforeach()
 understudy_test(tools understudy_tools)
 understudy_test(tools/simulation understudy_tools)
 
-understudy_test(clients understudy_tools bench_connection rdkafka++)
+understudy_test(clients understudy_tools bench_connection rdkafka++ rdkafka)
 
 # Registers a Python test of tests/clients/ that needs more than the C++ toolchain. `tools/test --clients` runs these.
 function(understudy_client_test name)
@@ -48,6 +48,7 @@ endfunction()
 
 understudy_client_test(million_records_test.MillionRecords.test_kcat)
 understudy_client_test(million_records_test.MillionRecords.test_java)
+understudy_client_test(kafka_tools_test)
 
 # Real Kafka takes every core, and its timeouts suffer if it must share them.
 add_test(NAME Differential.RepliesMatchKafka COMMAND python3 -B -m tests.differential $<TARGET_FILE:understudy>

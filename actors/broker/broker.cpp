@@ -88,6 +88,7 @@ class Broker final : public Machine {
     const auto view = state_->view();
     if (view->settings != before->settings) {
       replicas_.reconfigure(*view);
+      context_.send(context_.local(Role::store), ReconfigureStore{view->settings});
     } else {
       for (const auto& id : reconfigured) {
         if (const auto* topic = view->topic(id)) replicas_.reconfigure(*topic);

@@ -64,7 +64,7 @@ LogRead attempt_read(const std::function<LogRead()>& step) {
 
 class Store final
     : public TypedMachine<Store, LogChange, Commit, Committed, ReadLog, SearchLog, Continue, LogDamaged, RemoveLogs,
-                          RecoveredStore, StoreClusterId, ForgetDamage, FlushForStop, JobFailed, Timer> {
+                          RecoveredStore, StoreClusterId, ForgetDamage, FlushForStop, JobFailed, Timer, MeasureLogs, ReconfigureStore> {
  public:
   Store(Context& context, SharedSettings settings)
       : TypedMachine(context),
@@ -125,6 +125,19 @@ class Store final
       return [plan = store.plan_timestamp_search(files, partition, request.timestamp, request.limit)](
                  FileSystem& disk) { return LogRead{.match = plan(disk)}; };
     });
+  }
+
+  void on(MeasureLogs& request, const Sender& client) {
+    write([this, client, partitions = std::move(request.partitions)](LogStore& store, FileSystem& files) {
+      LogsMeasured measured{files.display(""), files.space()};
+      for (const auto& partition : partitions) measured.sizes.push_back(store.size(partition));
+      return Continue{[this, client, measured = std::move(measured)] { context_.reply(client, measured); }};
+    });
+  }
+
+  void on(ReconfigureStore& change, const Sender& /*sender*/) {
+    const auto before = std::exchange(settings_, std::move(change.settings));
+    if (settings_->cleaner_backoff != before->cleaner_backoff && context_.timer_is_set(cleaner_timer)) rest_cleaner();
   }
 
   void on(Timer& timer, const Sender& /*sender*/) {

@@ -16,6 +16,10 @@ struct StoreClusterId {
   std::string cluster_id;
 };
 
+struct ReconfigureStore {
+  SharedSettings settings;
+};
+
 struct ForgetDamage {};
 
 // Answered with LogsRemoved.
@@ -24,5 +28,16 @@ struct RemoveLogs {
 };
 
 struct LogsRemoved {};
+
+// From clients' connections. Answered with LogsMeasured.
+struct MeasureLogs {
+  std::vector<PartitionId> partitions;
+};
+
+struct LogsMeasured {
+  std::string directory;
+  DiskSpace space;
+  std::vector<std::uint64_t> sizes;  // In the order of the request.
+};
 
 }  // namespace understudy

@@ -48,6 +48,7 @@ class FaultyDisk : public FileSystem {
   void truncate(const std::string& path, std::uint64_t size) override;
   void rename(const std::string& from, const std::string& to) override;
   void remove(const std::string& path) override;
+  [[nodiscard]] DiskSpace space() const override { return files_->space(); }
   [[nodiscard]] std::string display(const std::string& path) const override { return files_->display(path); }
 
  private:

@@ -17,6 +17,11 @@ class IoError : public std::runtime_error {
   using std::runtime_error::runtime_error;
 };
 
+struct DiskSpace {
+  std::int64_t total_bytes = -1;
+  std::int64_t usable_bytes = -1;
+};
+
 // One node's directory. Paths are relative to it, and "" is the directory itself, which exists.
 //
 // Calls block and throw IoError, so they belong in jobs (Context::run_job). Jobs on different queues may call at the
@@ -48,6 +53,9 @@ class FileSystem {
   virtual void rename(const std::string& from, const std::string& to) = 0;
   // A file, or a directory with all that it holds. It need not exist.
   virtual void remove(const std::string& path) = 0;
+
+  // Of the volume. Both are -1 where that is unknown.
+  [[nodiscard]] virtual DiskSpace space() const { return {}; }
 
   // The path as a user would find it.
   [[nodiscard]] virtual std::string display(const std::string& path) const = 0;

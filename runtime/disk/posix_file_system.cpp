@@ -170,6 +170,13 @@ class PosixFileSystem final : public FileSystem {
     if (removed > 0) sync_names(display(parent_directory(path)));
   }
 
+  [[nodiscard]] DiskSpace space() const override {
+    std::error_code error;
+    const auto volume = std::filesystem::space(root_, error);
+    if (error) return {};
+    return {static_cast<std::int64_t>(volume.capacity), static_cast<std::int64_t>(volume.available)};
+  }
+
   [[nodiscard]] std::string display(const std::string& path) const override {
     return path.empty() ? root_ : root_ + '/' + path;
   }

@@ -364,6 +364,14 @@ LogSummary LogStore::summary(const PartitionId& partition) const {
   return found == state_->manifest.logs.end() ? LogSummary() : found->second.summary();
 }
 
+std::uint64_t LogStore::size(const PartitionId& partition) const {
+  const auto found = state_->manifest.logs.find(partition);
+  if (found == state_->manifest.logs.end()) return 0;
+  std::uint64_t bytes = 0;
+  for (const auto& segment : found->second.segments) bytes += segment.size;
+  return bytes;
+}
+
 ReadPlan<std::vector<Batch>> LogStore::plan_read(FileSystem& files, const PartitionId& partition, Offset offset,
                                                  Offset limit, std::size_t max_bytes) {
   return state_->plan<std::vector<Batch>>(

@@ -135,6 +135,8 @@ class LogStore {
 
   // The log as it is now, such as after a truncation.
   [[nodiscard]] LogSummary summary(const PartitionId& partition) const;
+  // The bytes in its segments.
+  [[nodiscard]] std::uint64_t size(const PartitionId& partition) const;
 
   // Whole batches, checksummed, from the first that ends after `offset`, and starting below `limit`. They fit in
   // `max_bytes`, except that there is always a first one.

@@ -50,6 +50,7 @@ Task<> await_ready(Script& script, const std::vector<TopicRequest>& topics, cons
     stored.empty() ? missing.push_back(topic) : report_difference(topic, stored, output);
   }
   co_await create_topics(script, status.controller, std::move(missing), settings);
+  co_await await_commands(script, status);
 
   const Obstacle unwritable = [&](const ClusterStatus& now) {
     std::string obstacle;

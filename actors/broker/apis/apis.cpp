@@ -47,6 +47,7 @@ constexpr const Api* served_apis[] = {
 
     &describe_configs_api,
     &alter_configs_api,
+    &describe_log_dirs_api,
     &create_partitions_api,
     &delete_groups_api,
     &incremental_alter_configs_api,
@@ -133,8 +134,9 @@ void serve(Call& call, Bytes body) {
     if (&api != &api_versions_api) {
       return call.hang_up(fmt::format("{} is not served in version {}", api.info.name, call.version()));
     }
-    return call.respond(
-        ApiVersionsResponse{.error_code = ErrorCode::unsupported_version, .api_keys = {advertise(call, api.info)}});
+    const ApiVersionsResponse refusal{.error_code = ErrorCode::unsupported_version,
+                                      .api_keys = {advertise(call, api.info)}};
+    return call.respond_with(kafka::encode_response(refusal, 0, call.header().correlation_id));
   }
   try {
     api.serve(call, std::move(body));

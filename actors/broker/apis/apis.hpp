@@ -32,6 +32,7 @@ extern const Api describe_configs_api;
 extern const Api alter_configs_api;
 extern const Api incremental_alter_configs_api;
 extern const Api create_partitions_api;
+extern const Api describe_log_dirs_api;
 extern const Api describe_topic_partitions_api;
 extern const Api init_producer_id_api;
 extern const Api add_partitions_to_txn_api;
