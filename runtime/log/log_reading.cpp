@@ -146,7 +146,8 @@ ReadPlan<std::vector<Batch>> LogReading::plan_read(Offset offset, Offset limit, 
     if (segment.base >= limit || planned > read.max_bytes + read.skipped_bytes_max) break;
     const auto from = entry_for(segment, read.offset);
     read.extents.push_back(log_.extent(segment, from));
-    planned += segment.size - from.position;
+    // From inside a gap, the read may skip a batch of any size, so its segment is not counted on.
+    if (!segment.has_gaps || read.offset <= segment.base) planned += segment.size - from.position;
   }
   return read;
 }

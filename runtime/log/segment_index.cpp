@@ -18,7 +18,8 @@ void drop_from(std::vector<IndexEntry>& entries, std::uint64_t position) {
 }  // namespace
 
 void SegmentIndex::offer(const IndexEntry& entry, std::size_t interval) {
-  if (entry.position < last_position_ + interval) return;
+  const bool last_is_unknown = filed_cut_ && recent_.empty();
+  if (entry.position < last_position_ + interval && !last_is_unknown) return;
   recent_.push_back(entry);
   last_position_ = entry.position;
 }
