@@ -20,7 +20,7 @@ class Broker final : public Machine {
  public:
   Broker(Context& context, BrokerOptions options) : context_(context), options_(std::move(options)) {
     context_.watch_links();
-    context_.spawn(context_.local(Role::store), store_actor(options_.settings));
+    context_.spawn(context_.local(Role::store), store_actor(options_.settings, options_.store_limits));
     context_.spawn(context_.local(Role::transaction_courier), transaction_courier(state_));
   }
 

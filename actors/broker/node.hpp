@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "runtime/context.hpp"
+#include "runtime/log/limits.hpp"
 #include "runtime/settings/settings.hpp"
 
 namespace understudy {
@@ -17,6 +18,7 @@ struct BrokerOptions {
   // Brokers that are starting together with this one. The first controller waits a little for them to register, so
   // that restarting a cluster moves no leader and shrinks no ISR.
   std::vector<NodeId> starting_together;
+  LogStoreLimits store_limits;
 };
 
 // The first actor of a broker's node, at Role::broker. It reports NodeServing or NodeFailed to the cluster.

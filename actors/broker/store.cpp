@@ -66,10 +66,10 @@ class Store final
     : public TypedMachine<Store, LogChange, Commit, Committed, ReadLog, SearchLog, Continue, LogDamaged, RemoveLogs,
                           RecoveredStore, StoreClusterId, ForgetDamage, FlushForStop, JobFailed, Timer, MeasureLogs, ReconfigureStore> {
  public:
-  Store(Context& context, SharedSettings settings)
+  Store(Context& context, SharedSettings settings, const LogStoreLimits& limits)
       : TypedMachine(context),
         settings_(std::move(settings)),
-        store_(std::make_shared<LogStore>(context.node(), settings_)) {
+        store_(std::make_shared<LogStore>(context.node(), settings_, limits)) {
     write([id = context.random().uuid()](LogStore& store, FileSystem& files) { return store.recover(files, id); });
   }
 
@@ -302,6 +302,8 @@ class Store final
 
 }  // namespace
 
-MachineFactory store_actor(SharedSettings settings) { return make_factory<Store>(std::move(settings)); }
+MachineFactory store_actor(SharedSettings settings, const LogStoreLimits& limits) {
+  return make_factory<Store>(std::move(settings), limits);
+}
 
 }  // namespace understudy

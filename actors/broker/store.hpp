@@ -8,7 +8,7 @@
 namespace understudy {
 
 // It sends the broker a RecoveredStore when it has opened.
-[[nodiscard]] MachineFactory store_actor(SharedSettings settings);
+[[nodiscard]] MachineFactory store_actor(SharedSettings settings, const LogStoreLimits& limits);
 
 // From the broker.
 

@@ -10,6 +10,7 @@
 #include "actors/cluster/condition.hpp"
 #include "actors/cluster/fault.hpp"
 #include "actors/cluster/status.hpp"
+#include "runtime/log/limits.hpp"
 #include "runtime/script/script.hpp"
 #include "runtime/settings/settings.hpp"
 
@@ -33,7 +34,8 @@ struct TopicRequest {
 
 struct ClusterSpec {
   std::vector<BrokerSpec> brokers;
-  SharedSettings settings;           // ZooKeeper's.
+  SharedSettings settings;  // ZooKeeper's.
+  LogStoreLimits store_limits;
   std::vector<TopicRequest> topics;  // For whoever starts or resets the cluster to make.
 };
 

@@ -142,7 +142,8 @@ void Nodes::start(const std::vector<NodeId>& nodes) {
                                                         .port = broker.port,
                                                         .advertised = broker.advertised,
                                                         .rack = broker.rack,
-                                                        .starting_together = brokers}));
+                                                        .starting_together = brokers,
+                                                        .store_limits = spec_.store_limits}));
   }
 }
 

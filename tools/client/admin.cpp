@@ -85,7 +85,7 @@ Task<Failure> delete_topic(Client& client, std::string name, TopicId id, Instant
   request.topics.push_back({id.is_zero() ? std::optional(name) : std::nullopt, id});
   request.topic_names.push_back(name);
   auto failure = co_await call_controller(client, std::move(request), "delete topic " + quote(name), deadline);
-  if (!failure || failure.code == ErrorCode::unknown_topic_id) client.retire(id);
+  if (!failure) client.retire(id);
   co_return failure;
 }
 

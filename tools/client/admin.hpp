@@ -9,6 +9,7 @@
 namespace understudy::client {
 
 // These three give the controller's answer. After a lost answer, a retry can find that the work is already done.
+// As in Kafka, a refusal may come from a deposed controller, and be out of date.
 Task<Failure> create_topic(Client& client, kafka::CreateTopicsRequest::Topic topic, Instant deadline);
 Task<Failure> add_partitions(Client& client, kafka::CreatePartitionsRequest::Topic topic, Instant deadline);
 // By id where the broker takes one and it is not zero, so that a late request cannot delete the name's next owner.

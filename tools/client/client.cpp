@@ -38,7 +38,7 @@ Task<std::shared_ptr<Connection>> Client::open(Endpoint endpoint, std::shared_pt
   auto connection = slot;
   const bool ready = co_await connection->negotiate();
   if (ready) co_return connection;
-  problem_ = connection->problem();
+  note_problem(connection->problem());
   co_return nullptr;
 }
 
@@ -53,7 +53,7 @@ Task<std::shared_ptr<Connection>> Client::connect(NodeId broker) {
   }
   const auto known = brokers_.find(broker);
   if (known != brokers_.end()) co_return co_await open(known->second, broker_connections_[known->second]);
-  problem_ = fmt::format("the cluster names no broker {}", raw(broker));
+  note_problem(fmt::format("the cluster names no broker {}", raw(broker)));
   co_return nullptr;
 }
 
@@ -83,7 +83,7 @@ Task<TopicMetadata> Client::await_topic(std::string name, Instant deadline) {
     const auto& cached = topic(name);
     if (!cached.leaders.empty()) co_return cached;
     if (answered) {
-      problem_ = error_name(cached.error);
+      note_problem(error_name(cached.error));
       if (cached.error != ErrorCode::none && !is_retriable(cached.error)) deadline = script_.now();
     }
     co_await back_off("find topic " + quote(name), deadline);
@@ -93,6 +93,11 @@ Task<TopicMetadata> Client::await_topic(std::string name, Instant deadline) {
 Task<> Client::back_off(std::string action, Instant deadline) {
   if (script_.now() >= deadline) throw ClientError(fmt::format("could not {}: {}", action, problem_));
   co_await script_.sleep(options_.retry_backoff);
+}
+
+void Client::note_problem(std::string problem) {
+  problem_ = std::move(problem);
+  script_.context().log(LogLevel::debug, "{}: {}", options_.client_id, problem_);
 }
 
 Leader Client::leader(const TopicPartition& partition) {

@@ -53,7 +53,7 @@ class Client {
     const std::shared_ptr<Connection> connection = co_await connect(broker);
     if (!connection) co_return std::nullopt;
     auto response = co_await connection->call(request, broker_wait);
-    if (!response) problem_ = connection->problem();
+    if (!response) note_problem(connection->problem());
     co_return response;
   }
 
@@ -73,7 +73,7 @@ class Client {
 
   // The last thing that went wrong, to explain a timeout.
   [[nodiscard]] const std::string& problem() const { return problem_; }
-  void note_problem(std::string problem) { problem_ = std::move(problem); }
+  void note_problem(std::string problem);
 
  private:
   Task<std::shared_ptr<Connection>> open(Endpoint endpoint, std::shared_ptr<Connection>& slot);

@@ -234,6 +234,7 @@ void Producer::land(const Flight& flight, Failure failure, Offset offset) {
     finish(batch, offset);
     return;
   }
+  client_.note_problem("writing to " + flight.partition.text() + " failed with " + describe(batch.failure));
   const bool follows_a_failure = code == ErrorCode::out_of_order_sequence_number && !batch.sent_first;
   const bool misdirected = code == ErrorCode::not_leader_or_follower && options_.fixed_broker != no_node;
   const bool may_retry = (is_retriable(code) && !misdirected) || follows_a_failure;

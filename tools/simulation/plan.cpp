@@ -23,6 +23,22 @@ TopicPlan draw_topic(Random& random, std::string name, std::int32_t partitions, 
   return topic;
 }
 
+// A seed writes about a MiB, which under the usual limits would never leave the journal.
+LogStoreLimits draw_store_limits(Random& random) {
+  LogStoreLimits limits;
+  const auto lower = [&random](auto& limit, std::int64_t max) {
+    if (!random.one_in(4)) limit = static_cast<std::size_t>(random.between(max / 16, max));
+  };
+  lower(limits.large_append_bytes, 2048);
+  lower(limits.large_synced_append_bytes, 4096);
+  lower(limits.write_behind_bytes, 8192);
+  lower(limits.kept_buffer_bytes, 2048);
+  lower(limits.index_interval_bytes, 2048);
+  lower(limits.unsettled_batches, 16);
+  lower(limits.replay_bytes, 256 << 10);
+  return limits;
+}
+
 client::ClientOptions draw_client(Random& random) {
   client::ClientOptions options;
   options.request_timeout = one_of<Duration>(random, {500ms, 2s, 5s});
@@ -72,6 +88,7 @@ Plan draw_plan(Random& random) {
   // Under Kafka's profile a killed broker keeps its session until that times out.
   plan.profile = random.one_in(3) ? Profile::kafka : Profile::fast;
   plan.min_isr = random.one_in(3) ? 1 : 2;
+  plan.store_limits = draw_store_limits(random);
   plan.pack_messages = random.one_in(4);
   plan.survives_power_cuts = !random.one_in(8);
   plan.settings = {

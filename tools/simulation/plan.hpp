@@ -3,6 +3,7 @@
 #include <string>
 #include <vector>
 
+#include "runtime/log/limits.hpp"
 #include "runtime/settings/settings.hpp"
 #include "tools/client/consumer.hpp"
 #include "tools/client/producer.hpp"
@@ -33,6 +34,7 @@ struct Plan {
   std::int32_t brokers = 3;
   Profile profile = Profile::fast;
   Properties settings;
+  LogStoreLimits store_limits;
   std::size_t min_isr = 2;
   bool pack_messages = false;
   std::vector<TopicPlan> topics;

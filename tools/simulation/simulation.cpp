@@ -46,6 +46,7 @@ class SeedRun {
   void simulate() {
     const auto settings = std::make_shared<const Settings>(make_settings(plan_.profile, plan_.brokers, plan_.settings));
     auto spec = plain_cluster(*runtime_, plan_.brokers, settings);
+    spec.store_limits = plan_.store_limits;
     for (const auto& broker : spec.brokers) bootstrap_.push_back(broker.advertised);
     start_cluster(*runtime_, std::move(spec), [this](Script& script) { return play(script); });
     std::uint64_t steps = 0;

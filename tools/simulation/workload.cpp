@@ -223,14 +223,19 @@ Task<> write_and_verify(Stage& stage, Client& client, const WorkloadPartitions& 
 Task<> churn_topic(Stage& stage) {
   auto& random = stage.random();
   Client client(stage.script, client_options(stage, "churner"));
+  TopicId last;
   while (true) {
     const bool goes_on = co_await pause(stage, random.between(0s, 20s));
     if (!goes_on) break;
     const auto partitions = co_await ensure_topic(stage, client, stage.plan.scratch_topic);
-    co_await write_and_verify(stage, client, partitions);
-    co_await pause(stage, random.between(0s, 20s));
-
     const auto id = partitions.front().id.topic;
+    // The last deletion may have reached only a deposed controller, which had never heard of the topic.
+    if (id != last) {
+      client.retire(std::exchange(last, id));
+      co_await write_and_verify(stage, client, partitions);
+      co_await pause(stage, random.between(0s, 20s));
+    }
+
     stage.events.note("deleting topic " + stage.plan.scratch_topic.name);
     stage.checker.forget_topic(id);
     const auto failure = co_await delete_topic(client, stage.plan.scratch_topic.name, id, no_deadline);
