@@ -54,3 +54,8 @@ understudy_client_test(kafka_tools_test)
 add_test(NAME Differential.RepliesMatchKafka COMMAND python3 -B -m tests.differential $<TARGET_FILE:understudy>
          WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
 set_tests_properties(Differential.RepliesMatchKafka PROPERTIES LABELS clients RUN_SERIAL ON TIMEOUT 900)
+foreach(library java_classic java_consumer_protocol franz_go sarama aiokafka)
+  understudy_client_test(libraries_test.Libraries.test_${library})
+endforeach()
+understudy_client_test(applications_test.Streams.test_word_count)
+understudy_client_test(applications_test.Connect.test_file_source_and_sink)
