@@ -91,9 +91,12 @@ class ClientTest(unittest.TestCase):
 
     def coordinator(self, topic: str, key: str) -> str:
         """The fault target that is the coordinator of a group or a transactional id."""
-        partitions = sum(each["topic"] == topic for each in self.cluster.command("status")["partitions"])
+        partitions = self.cluster.command("status", "--topic", topic)["partitions"]
         java_hash = sum(ord(letter) * 31**place for place, letter in enumerate(reversed(key))) % 2**32
-        return f"leader:{topic}-{min(java_hash, 2**32 - java_hash) % partitions}"
+        index = min(java_hash, 2**32 - java_hash) % len(partitions)
+        written = [each["partition"] for each in partitions if each["high_watermark"]]
+        self.assertIn(index, written, f"{topic} holds nothing for {key}")
+        return f"leader:{topic}-{index}"
 
     def group_coordinator(self, group: str) -> str:
         return self.coordinator("__consumer_offsets", group)
