@@ -29,7 +29,7 @@ def case(function):
 
 
 def alone(function):
-    """Marks a case that changes the whole cluster, and so runs after the others."""
+    """Marks a case that would disturb others or be disturbed by them, and so runs by itself."""
     function.alone = True
     return function
 

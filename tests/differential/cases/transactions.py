@@ -17,7 +17,7 @@ from tests.differential.requests import (
     produce,
     request,
 )
-from tests.differential.session import case, errors
+from tests.differential.session import alone, case, errors
 from tools.scripts.clusters import BROKER_IDS
 
 TRANSACTION_MS = 600_000
@@ -104,7 +104,9 @@ def transactions_init(k):
         k.check("an unknown id that claims a producer", Producer(k, f"new{version}", started=False).init(**own))
 
 
+# Kafka verifies producers in batches, and one may get the error code that suits another's request version.
 @case
+@alone
 def transactions_version_1(k):
     topic, producer = make_topic(k, "topic", [1, 2, 3]), Producer(k)
     k.use(**VERSION_1)
@@ -230,6 +232,7 @@ def transactions_fenced_and_expired(k):
 
 
 @case
+@alone
 def transactions_with_offsets(k):
     topic = make_topic(k)
     for version in k.each_version("TxnOffsetCommit"):
