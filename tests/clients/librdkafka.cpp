@@ -1,5 +1,6 @@
 #include "tests/clients/librdkafka.hpp"
 
+#include <algorithm>
 #include <chrono>
 #include <stdexcept>
 
@@ -43,6 +44,15 @@ std::unique_ptr<RdKafka::Topic> open_topic(RdKafka::Handle& client, const std::s
   check(client.metadata(false, topic.get(), &metadata, patience_ms));
   delete metadata;
   return topic;
+}
+
+RdKafka::ErrorCode retry(const auto& step) {
+  const auto deadline = std::chrono::steady_clock::now() + std::chrono::milliseconds(patience_ms);
+  while (true) {
+    const std::unique_ptr<RdKafka::Error> error(step());
+    if (!error) return RdKafka::ERR_NO_ERROR;
+    if (!error->is_retriable() || std::chrono::steady_clock::now() > deadline) return error->code();
+  }
 }
 
 Config with_defaults(Config config, Config defaults) {
@@ -110,6 +120,20 @@ RdKafka::ErrorCode Producer::write(const Records& records) {
   return RdKafka::ERR_NO_ERROR;
 }
 
+RdKafka::ErrorCode Producer::init_transactions() {
+  return retry([this] { return client_->init_transactions(patience_ms); });
+}
+
+RdKafka::ErrorCode Producer::begin_transaction() {
+  return retry([this] { return client_->begin_transaction(); });
+}
+
+RdKafka::ErrorCode Producer::end_transaction(bool commit) {
+  return retry([this, commit] {
+    return commit ? client_->commit_transaction(patience_ms) : client_->abort_transaction(patience_ms);
+  });
+}
+
 void Producer::dr_cb(RdKafka::Message& message) {
   deliveries_.push_back(
       {message.err(), message.partition(), message.offset(), text_of(message.payload(), message.len()).value_or("")});
@@ -123,7 +147,7 @@ Consumer::Consumer(const std::string& bootstrap, const std::string& topic, const
                                                                                {"fetch.error.backoff.ms", "10"}}))),
       topic_(open_topic(*client_, topic)) {}
 
-Records Consumer::read(std::int32_t partition, std::int64_t offset) {
+Records Consumer::read(std::int32_t partition, std::int64_t offset, bool has_gaps) {
   check(client_->start(topic_.get(), partition, offset));
   Records records;
   auto error = RdKafka::ERR_NO_ERROR;
@@ -131,6 +155,7 @@ Records Consumer::read(std::int32_t partition, std::int64_t offset) {
     const std::unique_ptr<RdKafka::Message> message(client_->consume(topic_.get(), partition, patience_ms));
     error = message->err();
     if (error != RdKafka::ERR_NO_ERROR) break;
+    if (has_gaps) offset = std::max(offset, message->offset());
     if (message->offset() != offset++) error = RdKafka::ERR__BAD_MSG;
     records.push_back(record_of(*message));
   }

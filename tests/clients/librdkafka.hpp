@@ -53,6 +53,11 @@ class Producer final : RdKafka::DeliveryReportCb {
   // Sends to partition 0 and waits. Gives the first error, if there was one.
   [[nodiscard]] RdKafka::ErrorCode write(const Records& records);
 
+  // These need transactional.id. Each retries what can be retried, and gives the error that is left.
+  [[nodiscard]] RdKafka::ErrorCode init_transactions();
+  [[nodiscard]] RdKafka::ErrorCode begin_transaction();
+  [[nodiscard]] RdKafka::ErrorCode end_transaction(bool commit);
+
   [[nodiscard]] const std::vector<Delivery>& deliveries() const { return deliveries_; }
 
  private:
@@ -68,8 +73,8 @@ class Consumer {
  public:
   Consumer(const std::string& bootstrap, const std::string& topic, const Config& config = {});
 
-  // From `offset` to the high watermark. Throws if an offset is skipped or repeated.
-  [[nodiscard]] Records read(std::int32_t partition = 0, std::int64_t offset = 0);
+  // From `offset` to the high watermark. Throws if an offset is repeated, or skipped without `has_gaps`.
+  [[nodiscard]] Records read(std::int32_t partition = 0, std::int64_t offset = 0, bool has_gaps = false);
   // The first offset of partition 0 whose timestamp is not earlier, or -1.
   [[nodiscard]] std::int64_t offset_for_time(std::int64_t timestamp);
   // Partition 0's log start and high watermark.

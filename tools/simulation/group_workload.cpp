@@ -26,12 +26,6 @@ constexpr int heartbeats_between_restarts = 30;
 
 constexpr std::int32_t in_ms(Milliseconds time) { return static_cast<std::int32_t>(time.count()); }
 
-client::ClientOptions client_options(const Stage& stage, std::string id) {
-  client::ClientOptions options{stage.bootstrap, std::move(id), 3s, 300ms};
-  stage.random().shuffle(options.bootstrap);
-  return options;
-}
-
 // What the members of one group share.
 struct SharedGroup {
   Stage& stage;

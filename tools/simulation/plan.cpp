@@ -99,6 +99,8 @@ Plan draw_plan(Random& random) {
       {"replica.lag.time.max.ms", one_of(random, {"500", "2000", "2000", "5000"})},
       {"replica.fetch.max.bytes", one_of(random, {"1000", "1048576", "1048576"})},
       {"max.incremental.fetch.session.cache.slots", one_of(random, {"1", "1000", "1000"})},
+      {"transaction.state.log.num.partitions", "2"},
+      {"transaction.state.log.replication.factor", std::to_string(std::min(plan.brokers, 3))},
   };
 
   const auto topic_count = static_cast<std::int32_t>(random.between(1, 3));
@@ -109,8 +111,10 @@ Plan draw_plan(Random& random) {
                                      partitions, plan.brokers));
   }
   plan.scratch_topic = draw_topic(random, "scratch", 2, plan.brokers);
+  plan.transactional_topic = draw_topic(random, "ledger", 3, plan.brokers);
   const auto has_copies = [](const TopicPlan& topic) { return topic.replicas > 1; };
-  plan.survives_a_wipe = std::ranges::all_of(plan.topics, has_copies) && has_copies(plan.scratch_topic);
+  plan.survives_a_wipe = std::ranges::all_of(plan.topics, has_copies) && has_copies(plan.scratch_topic) &&
+                         has_copies(plan.transactional_topic);
 
   for (auto left = random.between(2, 4); left > 0; --left) {
     plan.producers.push_back(draw_producer(random, plan.producers.empty() || random.one_in(3)));

@@ -39,6 +39,7 @@ struct Plan {
   bool pack_messages = false;
   std::vector<TopicPlan> topics;
   TopicPlan scratch_topic;  // Made and deleted again and again.
+  TopicPlan transactional_topic;
   std::vector<ProducerPlan> producers;
   std::vector<ConsumerPlan> consumers;
   Duration fault_gap_max{};

@@ -3,6 +3,7 @@
 #include "runtime/runtime.hpp"
 #include "tools/simulation/broken_invariant.hpp"
 #include "tools/simulation/nemesis.hpp"
+#include "tools/simulation/transaction_workload.hpp"
 #include "tools/simulation/workload.hpp"
 
 namespace understudy::simulation {
@@ -62,11 +63,14 @@ class SeedRun {
     enter("starting the cluster");
     co_await await_serving(script);
     const auto partitions = co_await create_planned_topics(stage);
+    TransactionWorkload transactions(stage);
+    co_await transactions.create_topic();
     co_await require_healthy(stage);
 
     enter("breaking the cluster");
     TaskGroup workloads(script);
     start_workloads(stage, partitions, workloads);
+    transactions.start(workloads);
     Nemesis nemesis(stage, *runtime_);
     while (runtime_->elapsed() < simulated_time_min || nemesis.fired() < fired_faults_min ||
            history_.acknowledged_count() < acknowledged_records_min) {
@@ -85,6 +89,8 @@ class SeedRun {
     enter("reading everything back");
     co_await require_healthy(stage);
     co_await write_and_read_back(stage, partitions);
+    enter("checking the transactions");
+    co_await transactions.verify();
     const auto deadline = script.now() + convergence_time_max;
     while (!checker_.divergence().empty()) {
       if (script.now() >= deadline) throw BrokenInvariant("progress", checker_.divergence());

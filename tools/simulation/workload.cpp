@@ -18,22 +18,11 @@ using client::ClientError;
 constexpr Instant no_deadline = Instant::max();
 constexpr int checking_producer = -1;
 
-client::ClientOptions client_options(const Stage& stage, std::string id, client::ClientOptions options) {
+client::ClientOptions complete_options(const Stage& stage, std::string id, client::ClientOptions options) {
   options.bootstrap = stage.bootstrap;
   options.client_id = std::move(id);
   stage.random().shuffle(options.bootstrap);
   return options;
-}
-
-client::ClientOptions client_options(const Stage& stage, std::string id) {
-  return client_options(stage, std::move(id), {.request_timeout = 3s, .retry_backoff = 300ms});
-}
-
-// Gives false once the stage is stopping.
-Task<bool> pause(Stage& stage, Duration duration) {
-  const auto end = stage.script.now() + duration;
-  while (!stage.stopping && stage.script.now() < end) co_await stage.stirred.wait(end - stage.script.now());
-  co_return !stage.stopping;
 }
 
 Record make_record(Stage& stage, History::RecordId id) {
@@ -106,7 +95,7 @@ class Writer {
 
 Task<> produce(Stage& stage, const WorkloadPartitions& partitions, int number, const ProducerPlan& plan) {
   auto& random = stage.random();
-  Client client(stage.script, client_options(stage, fmt::format("producer-{}", number), plan.client));
+  Client client(stage.script, complete_options(stage, fmt::format("producer-{}", number), plan.client));
   Writer writer(stage, client, number, plan.producer);
   while (!stage.stopping) {
     for (auto spread = random.one_in(4) ? 3 : 1; spread > 0; --spread) {
@@ -123,17 +112,9 @@ const WorkloadPartition& find(const WorkloadPartitions& partitions, const client
   return *std::ranges::find(partitions, name, &WorkloadPartition::name);
 }
 
-void check_fetched(Stage& stage, const PartitionId& partition, const client::Fetched& fetched) {
-  if (fetched.truncated_at) {
-    throw BrokenInvariant("lost-write", fmt::format("a consumer was sent back to {}", *fetched.truncated_at),
-                          partition);
-  }
-  if (!fetched.records.empty()) stage.checker.check_read(partition, fetched.records.back().offset + 1);
-}
-
 Task<> consume(Stage& stage, const WorkloadPartitions& partitions, int number, const ConsumerPlan& plan) {
   auto& random = stage.random();
-  Client client(stage.script, client_options(stage, fmt::format("consumer-{}", number), plan.client));
+  Client client(stage.script, complete_options(stage, fmt::format("consumer-{}", number), plan.client));
   client::Consumer consumer(client, plan.consumer);
   for (const auto& partition : partitions) consumer.assign(partition.name, 0);
   while (!stage.stopping) {
@@ -167,29 +148,6 @@ Task<> list_offsets(Stage& stage, const WorkloadPartitions& partitions) {
     if (by_time && listed.offset >= 0) stage.history.found_by_time(partition.id, target, listed.offset);
     co_await stage.stirred.wait(random.between(10ms, 3s));
   }
-}
-
-Task<WorkloadPartitions> ensure_topic(Stage& stage, Client& client, const TopicPlan& plan) {
-  kafka::CreateTopicsRequest::Topic topic{plan.name, plan.partitions, plan.replicas};
-  for (const auto& [name, value] : plan.overrides) topic.configs.push_back({name, value});
-  const std::vector<std::string> names(1, plan.name);
-  // Too few brokers may be up, or the name's last owner may still be being deleted.
-  while (true) {
-    const auto failure = co_await create_topic(client, topic, no_deadline);
-    if (failure && failure.code != ErrorCode::topic_already_exists &&
-        failure.code != ErrorCode::invalid_replication_factor) {
-      throw ClientError("CreateTopics failed with " + client::describe(failure));
-    }
-    co_await client.refresh(names);
-    if (!client.topic(plan.name).leaders.empty()) break;
-    co_await stage.script.sleep(failure ? 1s : 20ms);
-  }
-  const auto id = client.topic(plan.name).id;
-  stage.events.name_topic(id, plan.name);
-  WorkloadPartitions partitions;
-  for (std::int32_t index = 0; index < plan.partitions; ++index)
-    partitions.push_back({{plan.name, index}, {id, index}});
-  co_return partitions;
 }
 
 // Writes to each partition until it acknowledges, then reads all up to there and checks it against the history.
@@ -246,6 +204,47 @@ Task<> churn_topic(Stage& stage) {
 }
 
 }  // namespace
+
+client::ClientOptions client_options(const Stage& stage, std::string id) {
+  return complete_options(stage, std::move(id), {.request_timeout = 3s, .retry_backoff = 300ms});
+}
+
+Task<bool> pause(Stage& stage, Duration duration) {
+  const auto end = stage.script.now() + duration;
+  while (!stage.stopping && stage.script.now() < end) co_await stage.stirred.wait(end - stage.script.now());
+  co_return !stage.stopping;
+}
+
+void check_fetched(Stage& stage, const PartitionId& partition, const client::Fetched& fetched) {
+  if (fetched.truncated_at) {
+    throw BrokenInvariant("lost-write", fmt::format("a consumer was sent back to {}", *fetched.truncated_at),
+                          partition);
+  }
+  if (!fetched.records.empty()) stage.checker.check_read(partition, fetched.records.back().offset + 1);
+}
+
+Task<WorkloadPartitions> ensure_topic(Stage& stage, Client& client, const TopicPlan& plan) {
+  kafka::CreateTopicsRequest::Topic topic{plan.name, plan.partitions, plan.replicas};
+  for (const auto& [name, value] : plan.overrides) topic.configs.push_back({name, value});
+  const std::vector<std::string> names(1, plan.name);
+  // Too few brokers may be up, or the name's last owner may still be being deleted.
+  while (true) {
+    const auto failure = co_await create_topic(client, topic, no_deadline);
+    if (failure && failure.code != ErrorCode::topic_already_exists &&
+        failure.code != ErrorCode::invalid_replication_factor) {
+      throw ClientError("CreateTopics failed with " + client::describe(failure));
+    }
+    co_await client.refresh(names);
+    if (!client.topic(plan.name).leaders.empty()) break;
+    co_await stage.script.sleep(failure ? 1s : 20ms);
+  }
+  const auto id = client.topic(plan.name).id;
+  stage.events.name_topic(id, plan.name);
+  WorkloadPartitions partitions;
+  for (std::int32_t index = 0; index < plan.partitions; ++index)
+    partitions.push_back({{plan.name, index}, {id, index}});
+  co_return partitions;
+}
 
 Task<WorkloadPartitions> create_planned_topics(Stage& stage) {
   Client client(stage.script, client_options(stage, "creator"));

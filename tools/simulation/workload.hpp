@@ -12,6 +12,13 @@ struct WorkloadPartition {
 };
 using WorkloadPartitions = std::vector<WorkloadPartition>;
 
+[[nodiscard]] client::ClientOptions client_options(const Stage& stage, std::string id);
+// Gives false once the stage is stopping.
+Task<bool> pause(Stage& stage, Duration duration);
+// What any consumer is given must be committed.
+void check_fetched(Stage& stage, const PartitionId& partition, const client::Fetched& fetched);
+
+Task<WorkloadPartitions> ensure_topic(Stage& stage, client::Client& client, const TopicPlan& plan);
 Task<WorkloadPartitions> create_planned_topics(Stage& stage);
 
 // Starts every workload of the plan.
