@@ -27,8 +27,12 @@ class Connection {
 
   template <class Request>
   typename Request::Response call(const Request& request, std::int16_t version) {
-    send_frame(kafka::encode_request(request, version, ++correlation_id_, "bench"));
+    send(request, version);
     return kafka::decode_response<typename Request::Response>(receive_frame(), version);
+  }
+
+  void send(const auto& request, std::int16_t version) {
+    send_frame(kafka::encode_request(request, version, ++correlation_id_, "bench"));
   }
 
   void send_frame(BytesList frame);

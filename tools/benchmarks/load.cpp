@@ -2,6 +2,7 @@
 #include <iostream>
 #include <span>
 
+#include "tools/benchmarks/coordination.hpp"
 #include "tools/benchmarks/workloads.hpp"
 
 namespace understudy::bench {
@@ -30,8 +31,8 @@ class Options {
 
 double seconds(Clock::duration duration) { return std::chrono::duration<double>(duration).count(); }
 
-// Gives the number of records written or read.
-std::int64_t perform(const std::string& action, Options& options) {
+// Gives the number of records written or read, or of other operations. It moves `start` past any setting up.
+std::int64_t perform(const std::string& action, Options& options, Clock::time_point& start) {
   Target target{.topic = options.take("topic")};
   if (action == "probe") {
     // The probe is running before the server is launched, and learns the address once there is one.
@@ -58,7 +59,14 @@ std::int64_t perform(const std::string& action, Options& options) {
     return 0;
   }
   if (action == "consume") return consume(target);
-  throw std::invalid_argument("The actions are probe, create, delete, produce and consume.");
+  const std::map<std::string, std::int64_t (*)(const Target&, const Crowd&)> crowd_actions{
+      {"commit", commit_offsets}, {"transact", run_transactions}, {"rebalance", rebalance}};
+  if (const auto found = crowd_actions.find(action); found != crowd_actions.end()) {
+    return found->second(target, {std::stoul(options.take("clients")),
+                                  std::chrono::milliseconds(std::stol(options.take("duration_max_ms"))), start});
+  }
+  throw std::invalid_argument(
+      "The actions are probe, create, delete, produce, consume, commit, transact and rebalance.");
 }
 
 }  // namespace
@@ -68,8 +76,8 @@ int main(int count, char** words) try {
   using namespace understudy::bench;
   if (count < 2) throw std::invalid_argument("usage: bench_load ACTION topic=NAME [NAME=VALUE]...");
   Options options({words + 2, words + count});
-  const auto start = Clock::now();
-  const auto records = perform(words[1], options);
+  auto start = Clock::now();
+  const auto records = perform(words[1], options, start);
   const auto end = Clock::now();
   std::cout << std::fixed << R"({"records":)" << records << R"(,"elapsed_s":)" << seconds(end - start)
             << R"(,"end_monotonic_s":)" << seconds(end.time_since_epoch()) << "}\n";

@@ -110,6 +110,29 @@ def small_synced(system: System) -> Sequence[float]:
     return single_records(system.topic(12, synced=True))
 
 
+@measure("commits", Row("Offset commits", "a second", higher_is_better=True))
+def commits(system: System) -> Sequence[float]:
+    done = system.topic(12, synced=False).act("commit", clients=12, duration_max_ms=WINDOW_MS)
+    return [done.records / done.elapsed_s]
+
+
+@measure("transactions", Row("Transactions", "a second", higher_is_better=True))
+def transactions(system: System) -> Sequence[float]:
+    topic = system.topic(12, synced=False)
+    done = topic.act("transact", clients=12, duration_max_ms=WINDOW_MS)
+    # Each wrote a record and, a little after its answer, a marker.
+    topic.records += 2 * done.records
+    time.sleep(DRAIN_S)
+    topic.read_back()
+    return [done.records / done.elapsed_s]
+
+
+@measure("rebalance", Row("Rebalance of 100 members", "ms"))
+def rebalance(system: System) -> Sequence[float]:
+    done = system.topic(12, synced=False).act("rebalance", clients=100, duration_max_ms=WINDOW_MS)
+    return [1000 * done.elapsed_s / done.records]
+
+
 def bulk_cpu_per_gib(system: System, *, synced: bool) -> float:
     topic = Topic(system.cluster, f"bulk-{uuid.uuid4()}", 6, synced=synced)
     with server_cost(system.cluster) as cost:

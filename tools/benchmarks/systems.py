@@ -22,6 +22,7 @@ KAFKA_SETTINGS = {
     "replica.fetch.backoff.ms": 10,
     # A deleted topic gives back its disk, and its dirty pages, at once.
     "log.segment.delete.delay.ms": 0,
+    "group.initial.rebalance.delay.ms": 0,
 }
 # Like Kafka, it then syncs only the topics that have flush.messages=1.
 UNDERSTUDY_SETTINGS = {"log.sync": "lazy"}

@@ -2,104 +2,30 @@
 
 #include <algorithm>
 #include <atomic>
-#include <functional>
-#include <future>
 #include <random>
-#include <thread>
 
-#include "protocol/kafka/cluster.hpp"
 #include "protocol/kafka/fetch.hpp"
 #include "protocol/kafka/produce.hpp"
 #include "protocol/kafka/topics.hpp"
 #include "protocol/records/record.hpp"
-#include "tools/benchmarks/connection.hpp"
+#include "tools/benchmarks/brokers.hpp"
 
 namespace understudy::bench {
 namespace {
 
 using namespace std::chrono_literals;
 
-// Versions that Kafka 3.9, Kafka 4 and, for the first two, librdkafka's mock cluster all serve.
-constexpr std::int16_t metadata_version = 2;
+// Versions that Kafka 3.9, Kafka 4 and, for the first, librdkafka's mock cluster all serve.
 constexpr std::int16_t produce_version = 7;
 constexpr std::int16_t fetch_version = 11;
 constexpr std::int16_t create_topics_version = 4;
 constexpr std::int16_t delete_topics_version = 3;
 
 constexpr std::int32_t request_timeout_ms = 50'000;
-constexpr auto retries_duration_max = 120s;
 constexpr std::int16_t replicas = 3;
 // The Java consumer's defaults.
 constexpr std::int32_t fetch_bytes_max = 50 << 20;
 constexpr std::int32_t partition_fetch_bytes_max = 1 << 20;
-
-void check(ErrorCode code, const std::string& request) {
-  if (code != ErrorCode::none) throw std::runtime_error(request + " failed with " + error_name(code));
-}
-
-// Pausing for a two-hundredth of the time so far keeps a timing within half a percent, yet leaves the cores to a
-// server that is slow to start.
-void retry(const std::function<void()>& attempt) {
-  const auto start = Clock::now();
-  for (;;) {
-    try {
-      attempt();
-      return;
-    } catch (const std::runtime_error&) {
-      const auto elapsed = Clock::now() - start;
-      if (elapsed > retries_duration_max) throw;
-      std::this_thread::sleep_for(elapsed / 200);
-    }
-  }
-}
-
-std::string first_broker(const Target& target) { return split_addresses(target.bootstrap).front(); }
-
-std::string address_of(const kafka::MetadataResponse& metadata, NodeId node) {
-  const auto broker = std::ranges::find(metadata.brokers, node, &kafka::MetadataResponse::Broker::node_id);
-  if (broker == metadata.brokers.end()) throw std::runtime_error("Metadata lacks broker " + std::to_string(raw(node)));
-  return broker->host + ":" + std::to_string(broker->port);
-}
-
-Connection connect_to_controller(const Target& target) {
-  kafka::MetadataRequest request;
-  request.topics.emplace();
-  const auto metadata = Connection(first_broker(target)).call(request, metadata_version);
-  return Connection(address_of(metadata, metadata.controller_id));
-}
-
-// Some partitions that one broker leads.
-struct Share {
-  std::string leader;
-  std::vector<std::int32_t> partitions;
-};
-
-std::vector<Share> share_out(const Target& target, std::size_t shares_per_leader) {
-  kafka::MetadataRequest request;
-  request.topics.emplace().push_back({.name = target.topic});
-  const auto metadata = Connection(first_broker(target)).call(request, metadata_version);
-  const auto& topic = metadata.topics.at(0);
-  check(topic.error_code, "Metadata");
-  std::map<NodeId, std::vector<std::int32_t>> led;
-  for (const auto& partition : topic.partitions) led[partition.leader_id].push_back(partition.index);
-  std::vector<Share> shares;
-  for (const auto& [leader, partitions] : led) {
-    const auto first = shares.size();
-    const auto count = std::min(shares_per_leader, partitions.size());
-    shares.resize(first + count, {.leader = address_of(metadata, leader)});
-    for (std::size_t i = 0; i < partitions.size(); ++i) shares[first + i % count].partitions.push_back(partitions[i]);
-  }
-  return shares;
-}
-
-std::int64_t sum_in_parallel(const std::vector<Share>& shares, const std::function<std::int64_t(const Share&)>& work) {
-  std::vector<std::future<std::int64_t>> results;
-  results.reserve(shares.size());
-  for (const auto& share : shares) results.push_back(std::async(std::launch::async, work, share));
-  std::int64_t sum = 0;
-  for (auto& result : results) sum += result.get();
-  return sum;
-}
 
 // The values are random, so that no file system or disk can compress them.
 Bytes make_batch(std::size_t records, std::size_t record_bytes) {
