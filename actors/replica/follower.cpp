@@ -61,8 +61,7 @@ void Follower::truncate_to(const Divergence& divergence) {
   const auto own = log_.epochs().end_of(divergence.epoch, log_.end());
   auto end = divergence.end;
   if (own.epoch != no_leader_epoch) end = own.epoch == divergence.epoch ? std::min(own.end, end) : own.end;
-  context_.log(LogLevel::debug, "partition {} of {} truncates from {} to {}", log_.id().partition.index,
-               log_.id().partition.topic.text(), log_.end(), end);
+  context_.log(LogLevel::info, "Truncating {} from offset {} to {}, to match its leader", log_.name(), log_.end(), end);
   leader_high_watermark_ = 0;
   log_.truncate(std::min(end, log_.end()));
 }

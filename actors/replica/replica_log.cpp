@@ -29,6 +29,7 @@ void ReplicaLog::change(decltype(LogChange::change) change, Tag tag) {
 }
 
 void ReplicaLog::configure(std::string topic, std::shared_ptr<const TopicSettings> settings) {
+  name_ = fmt::format("{}-{}", topic, id().partition.index);
   settings_ = settings;
   change(log_change::Configure{std::move(topic), std::move(settings)});
 }

@@ -19,6 +19,8 @@ class ReplicaLog {
   ReplicaLog(Context& context, RecoveredLog recovered);
 
   [[nodiscard]] ReplicaId id() const { return {context_.node(), context_.self().partition()}; }
+  // As users write it: orders-0.
+  [[nodiscard]] const std::string& name() const { return name_; }
   [[nodiscard]] Offset start() const { return summary_.start; }
   [[nodiscard]] Offset end() const { return summary_.end; }
   // A replica counts toward the high watermark only up to here.
@@ -73,6 +75,7 @@ class ReplicaLog {
   void ask_store(Message request, ReadDone done);
 
   Context& context_;
+  std::string name_;
   LogSummary summary_;
   std::shared_ptr<const TopicSettings> settings_;
   LogTail tail_;
