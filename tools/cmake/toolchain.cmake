@@ -16,7 +16,8 @@ add_compile_options(-ffunction-sections -fdata-sections)
 add_link_options(-fuse-ld=gold -Wl,--gc-sections -Wl,--as-needed)
 
 if(UNDERSTUDY_SANITIZE)
-  add_compile_options(-fsanitize=${UNDERSTUDY_SANITIZE} -fno-sanitize-recover=all -fno-omit-frame-pointer -O1 -g1)
+  # Optimising instrumented code takes longer than the tests do.
+  add_compile_options(-fsanitize=${UNDERSTUDY_SANITIZE} -fno-sanitize-recover=all -O0 -g1)
   add_link_options(-fsanitize=${UNDERSTUDY_SANITIZE})
 endif()
 
