@@ -1,6 +1,7 @@
 #include "tools/simulation/simulation.hpp"
 
 #include "runtime/runtime.hpp"
+#include "tools/simulation/admin_workload.hpp"
 #include "tools/simulation/broken_invariant.hpp"
 #include "tools/simulation/nemesis.hpp"
 #include "tools/simulation/transaction_workload.hpp"
@@ -63,6 +64,8 @@ class SeedRun {
     enter("starting the cluster");
     co_await await_serving(script);
     const auto partitions = co_await create_planned_topics(stage);
+    AdminWorkload administrator(stage);
+    co_await administrator.create_topic();
     TransactionWorkload transactions(stage);
     co_await transactions.create_topic();
     co_await require_healthy(stage);
@@ -70,6 +73,7 @@ class SeedRun {
     enter("breaking the cluster");
     TaskGroup workloads(script);
     start_workloads(stage, partitions, workloads);
+    workloads.start_unjoined(administrator.run());
     transactions.start(workloads);
     Nemesis nemesis(stage, *runtime_);
     while (runtime_->elapsed() < simulated_time_min || nemesis.fired() < fired_faults_min ||
@@ -89,6 +93,7 @@ class SeedRun {
     enter("reading everything back");
     co_await require_healthy(stage);
     co_await write_and_read_back(stage, partitions);
+    co_await administrator.verify();
     enter("checking the transactions");
     co_await transactions.verify();
     const auto deadline = script.now() + convergence_time_max;
