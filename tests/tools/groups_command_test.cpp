@@ -51,7 +51,8 @@ TEST_F(GroupsCommand, DescribesOffsetsAndLagInKafkasLayout) {
       "billing         orders          0          2               5               3               -               "
       "-               -\n");
   EXPECT_EQ(output_of({"groups", "--list"}), "billing\n");
-  EXPECT_EQ(output_of({"groups", "--list", "--state", "empty"}), "GROUP           STATE\nbilling         Empty\n");
+  EXPECT_EQ(output_of({"groups", "--list", "--state", "empty"}),
+            "GROUP                     STATE\nbilling                   Empty\n");
   EXPECT_EQ(output_of({"groups", "--list", "--state", "stable", "--json"}), "{\"groups\":[]}\n");
   EXPECT_NE(output_of({"groups", "--describe", "--group", "billing", "--state"}).find("Empty"), std::string::npos);
   expect_failure({"groups", "--describe", "--group", "other"}, 1, "there is no group 'other'");

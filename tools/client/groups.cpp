@@ -25,7 +25,7 @@ GroupDescription description_of(const kafka::ConsumerGroupDescribeResponse::Grou
   for (const auto& member : group.members) {
     description.members.push_back({member.member_id, member.instance_id, member.client_id, member.client_host,
                                    partitions_in(member.assignment), member.member_epoch,
-                                   partitions_in(member.target_assignment)});
+                                   partitions_in(member.target_assignment), member.member_type != 0});
   }
   return description;
 }

@@ -23,6 +23,7 @@ struct GroupMember {
   // Only in the consumer protocol.
   std::optional<std::int32_t> epoch;
   std::set<TopicPartition> target;
+  bool upgraded = false;  // It speaks that protocol itself.
 };
 
 struct GroupDescription {

@@ -246,7 +246,8 @@ class Groups final : public ClientCommand {
                       {"epoch", or_null(member.epoch)},
                       {"assignment", by_topic(member.assigned)},
                       {"target_epoch", or_null(group.target_epoch)},
-                      {"target_assignment", by_topic(member.target)}});
+                      {"target_assignment", by_topic(member.target)},
+                      {"upgraded", member.upgraded}});
     }
   }
 
@@ -396,7 +397,7 @@ class Groups final : public ClientCommand {
     };
     const Columns partition{{"TOPIC", "topic"}, {"PARTITION", "partition", 10}};
     const Columns client{{"HOST", "host"}, {"CLIENT-ID", "client_id"}};
-    add(!delete_offsets_, {{"GROUP", "group"}});
+    add(!delete_offsets_, {{"GROUP", "group", list_ ? 25U : 15U}});
     if (list_) {
       add(type_, {{"TYPE", "type", 20}});
       add(state_, {{"STATE", "state"}});
@@ -418,7 +419,11 @@ class Groups final : public ClientCommand {
       add(verbose_, {{"CURRENT-EPOCH", "epoch"},
                      {"CURRENT-ASSIGNMENT", "assignment", 20},
                      {"TARGET-EPOCH", "target_epoch"},
-                     {"TARGET-ASSIGNMENT", "target_assignment"}});
+                     {"TARGET-ASSIGNMENT", "target_assignment", 20}});
+      const auto awaits_upgrade = [](const Json& row) {
+        return !row.at("epoch").is_null() && row.at("upgraded") == false;
+      };
+      add(verbose_ && std::any_of(rows.begin(), rows.end(), awaits_upgrade), {{"UPGRADED", "upgraded"}});
     } else {
       add(true, partition);
       add(verbose_, {{"LEADER-EPOCH", "leader_epoch"}});

@@ -26,11 +26,14 @@ constexpr int heartbeats_between_restarts = 30;
 
 constexpr std::int32_t in_ms(Milliseconds time) { return static_cast<std::int32_t>(time.count()); }
 
+enum class Protocol : std::uint8_t { classic, consumer, mixed };
+
 // What the members of one group share.
 struct SharedGroup {
   Stage& stage;
   const WorkloadPartitions& partitions;
   std::string id;
+  Protocol protocol;
   GroupHistory history{id};
 
   [[nodiscard]] std::vector<std::string> topics() const {
@@ -196,7 +199,8 @@ class ClassicWorker final : public Worker {
     const auto synced = co_await group_.try_call(sync, classic_rebalance_timeout);
     if (!synced || !goes_on(synced->error_code, "SyncGroup")) co_return false;
     own(client::read_assignment(synced->assignment));
-    shared_.history.assigned(number_, generation_, owned);
+    // A group that changes protocol back may use a departed member's generation again.
+    if (shared_.protocol == Protocol::classic) shared_.history.assigned(number_, generation_, owned);
     must_join_ = false;
     co_return true;
   }
@@ -229,7 +233,9 @@ class ConsumerWorker final : public Worker {
     const auto response = co_await group_.try_call(request);
     is_in_doubt_ = !response || response->error_code != ErrorCode::none;
     if (!response) co_return false;
-    expect_one_of(response->error_code,
+    const bool was_downgraded =
+        shared_.protocol == Protocol::mixed && response->error_code == ErrorCode::group_id_not_found;
+    expect_one_of(was_downgraded ? ErrorCode::none : response->error_code,
                   {ErrorCode::fenced_member_epoch, ErrorCode::unknown_member_id, ErrorCode::unreleased_instance_id,
                    ErrorCode::fenced_instance_id},
                   "ConsumerGroupHeartbeat");
@@ -303,13 +309,18 @@ std::string unsettled(const std::optional<client::GroupDescription>& group,
   return all.size() == partition_count && owned_count == partition_count ? "" : "a partition has no single owner";
 }
 
-template <class Kind>
-Task<> run_group(Stage& stage, const WorkloadPartitions& partitions, std::string id) {
-  SharedGroup shared{stage, partitions, std::move(id)};
+std::unique_ptr<Worker> make_worker(SharedGroup& shared, int number) {
+  const bool is_classic = shared.protocol == Protocol::mixed ? number != 1 : shared.protocol == Protocol::classic;
+  if (is_classic) return std::make_unique<ClassicWorker>(shared, number);
+  return std::make_unique<ConsumerWorker>(shared, number);
+}
+
+Task<> run_group(Stage& stage, const WorkloadPartitions& partitions, std::string id, Protocol protocol) {
+  SharedGroup shared{stage, partitions, std::move(id), protocol};
   std::vector<std::unique_ptr<Worker>> workers;
   TaskGroup running(stage.script);
   for (auto left = stage.random().between(2, 3); left > 0; --left) {
-    workers.push_back(std::make_unique<Kind>(shared, static_cast<int>(left)));
+    workers.push_back(make_worker(shared, static_cast<int>(left)));
     running.start_unjoined(workers.back()->run());
   }
   while (!stage.stopping) co_await stage.stirred.wait();
@@ -341,8 +352,10 @@ void plan_groups(Plan& plan, Random& random) {
 }
 
 void start_group_workloads(Stage& stage, const WorkloadPartitions& partitions, TaskGroup& tasks) {
-  tasks.start_unjoined(run_group<ClassicWorker>(stage, partitions, "classic-group"));
-  tasks.start_unjoined(run_group<ConsumerWorker>(stage, partitions, "consumer-group"));
+  tasks.start_unjoined(run_group(stage, partitions, "classic-group", Protocol::classic));
+  tasks.start_unjoined(run_group(stage, partitions, "consumer-group", Protocol::consumer));
+  // It changes protocol each time its one member of the consumer protocol comes or goes.
+  if (stage.random().one_in(3)) tasks.start_unjoined(run_group(stage, partitions, "mixed-group", Protocol::mixed));
 }
 
 }  // namespace understudy::simulation

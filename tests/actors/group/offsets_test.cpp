@@ -1,3 +1,4 @@
+#include "protocol/kafka/configs.hpp"
 #include "protocol/kafka/producer_id.hpp"
 #include "protocol/kafka/transactions.hpp"
 #include "tests/actors/group/group_fixture.hpp"
@@ -87,6 +88,33 @@ TEST_F(Offsets, TheLastCommitSurvivesEachMoveOfTheCoordinator) {
     kill_coordinator();
     EXPECT_EQ(fetch().offset, offset);
   }
+}
+
+TEST_F(Offsets, AndTheirGroupLoadFromACompactedLog) {
+  start({{"log.cleaner.backoff.ms", "100"}, {"log.cleaner.min.cleanable.ratio", "0"}});
+  constexpr std::int8_t topic_resource = 2;
+  kafka::IncrementalAlterConfigsRequest small_segments;
+  small_segments.resources.push_back(
+      {topic_resource, std::string(offsets_topic), {{"internal.segment.bytes", 0, "1024"}}});
+  ASSERT_EQ(call(small_segments).results.at(0).error_code, none);
+  auto member = consumer("member");
+  constexpr Offset rounds = 30;
+  for (Offset offset = 1; offset <= rounds; ++offset) {
+    auto visitor = consumer("visitor");
+    obey(visitor);
+    obey(member);
+    leave(visitor);
+    obey(member);
+    ASSERT_EQ(commit(commit_request(offset, member.request.member_epoch, "member")), none);
+  }
+  cluster_->pass(10s);
+  const auto before = call(kafka::ConsumerGroupDescribeRequest{{group}});
+
+  kill_coordinator();
+  const auto log = cluster_->fetch(coordinator_, std::string(offsets_topic), 0).records;
+  ASSERT_LT(values_of(log).size(), rounds);
+  EXPECT_EQ(fetch().offset, rounds);
+  EXPECT_EQ(call(kafka::ConsumerGroupDescribeRequest{{group}}), before);
 }
 
 TEST_F(Offsets, ACommitIsRefusedWithoutEnoughReplicas) {

@@ -81,6 +81,19 @@ TEST_F(ReplicaRules, AcksAllWaitsForTheFollowerAndTheLeadersOwnDisk) {
   EXPECT_EQ(context.take<RecordsAppended>().value().base_offset, 0);
 }
 
+TEST_F(ReplicaRules, ACoordinatorsBatchGoesOnlyWhereItExpectsAndWithinOneSpellOfLeadership) {
+  open({0}, 1, self, 1);
+  const auto is_refused = [this](std::int32_t leader_since, Offset log_end) {
+    deliver(AppendRecords{{.batch = batch_at(0, -1)}, Acks::all, 30s, AppendFence{LeaderEpoch{leader_since}, log_end}},
+            5);
+    return context.take<RecordsAppended>().has_value();
+  };
+  EXPECT_TRUE(is_refused(0, 1));
+  EXPECT_TRUE(is_refused(1, 2));
+  elect(self, 2);
+  EXPECT_FALSE(is_refused(1, 1));
+}
+
 TEST_F(ReplicaRules, AFollowerReportsOnlyWhatItHasStored) {
   open({}, 0, peer, 0);
   take_fetch();
