@@ -9,7 +9,7 @@ msgpack::object_handle parse(ByteSpan bytes) {
   const msgpack::unpack_limit limit(size, size, size, size, size, depth_max);
   const auto by_reference = [](msgpack::type::object_type, std::size_t, void*) { return true; };
   try {
-    return msgpack::unpack(as_text(bytes).data(), size, by_reference, nullptr, limit);
+    return msgpack::unpack(reinterpret_cast<const char*>(bytes.data()), size, by_reference, nullptr, limit);
   } catch (const msgpack::unpack_error& error) {
     throw Malformed(std::string("bad msgpack: ") + error.what());
   }

@@ -58,7 +58,7 @@ void write(Packer& out, const T& value) {
   } else if constexpr (std::is_same_v<T, Bytes> || std::is_same_v<T, std::vector<std::uint8_t>>) {
     const auto size = static_cast<std::uint32_t>(value.size());
     out.pack_bin(size);
-    if (size > 0) out.pack_bin_body(as_text({value.data(), value.size()}).data(), size);
+    if (size > 0) out.pack_bin_body(reinterpret_cast<const char*>(value.data()), size);
   } else if constexpr (HasFields<T>) {
     value.fields([&out](const auto&... fields) { write_all(out, fields...); });
   } else if constexpr (Variant<T>) {

@@ -25,6 +25,7 @@ const NodeStatus& node_status(const ClusterStatus& status, NodeId node) {
   if (node == zookeeper_node) return status.zookeeper;
   if (const auto* broker = status.broker(node)) return *broker;
   std::vector<NodeId> ids;
+  ids.reserve(status.brokers.size());
   for (const auto& broker : status.brokers) ids.push_back(broker.id);
   throw ClusterError(fmt::format("there is no broker {}; the brokers are {}", raw(node), join(ids, ", ")));
 }
@@ -156,7 +157,7 @@ bool needs_controller(const Target& target) {
 std::vector<NodeId> resolve_target(const Fault& fault, const ClusterStatus& status, Random& random) {
   auto nodes = named_nodes(fault, status, random);
   std::ranges::sort(nodes);
-  nodes.erase(std::unique(nodes.begin(), nodes.end()), nodes.end());
+  nodes.erase(std::ranges::unique(nodes).begin(), nodes.end());
   if (nodes.empty()) throw ClusterError("the target names no node");
   if (fault.kind != FaultKind::start) return nodes;
 

@@ -23,6 +23,7 @@ Nodes::Nodes(Runtime& runtime, ClusterSpec spec) : runtime_(runtime), spec_(std:
 
 void Nodes::start_all() {
   std::vector<NodeId> all;
+  all.reserve(lives_.size());
   for (const auto& [node, life] : lives_) all.push_back(node);
   start(all);
 }

@@ -153,7 +153,8 @@ std::string parse_config_name(std::string_view znode_name) {
   std::string name(parts.front());
   for (const auto part : std::span(parts).subspan(1)) {
     std::uint8_t letter = 0;
-    if (part.size() < 2 || std::from_chars(part.data(), part.data() + 2, letter, 16).ptr != part.data() + 2) {
+    const auto digits = part.substr(0, 2);
+    if (digits.size() < 2 || std::from_chars(digits.begin(), digits.end(), letter, 16).ptr != digits.end()) {
       throw Malformed("its name is not URL-encoded");
     }
     name += static_cast<char>(letter);

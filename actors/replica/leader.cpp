@@ -73,8 +73,9 @@ void Leader::append(AppendRecords& request, const Sender& producer) {
       return refuse(std::move(failure), log_.start());
     }
   }
-  if (auto failure = log_.producers().check(batch.header, log_.name(), log_.end()))
+  if (auto failure = log_.producers().check(batch.header, log_.name(), log_.end())) {
     return refuse(std::move(failure), log_.start());
+  }
   if (transactional) verifications_.forget(batch.header.producer_id);
 
   stamp_batch(batch, log_.end(), epoch());

@@ -1,6 +1,7 @@
 #include "actors/replica/log_reader.hpp"
 
 #include <algorithm>
+#include <ranges>
 
 namespace understudy {
 namespace {
@@ -79,10 +80,10 @@ void LogReader::watch(const ReadRecords& request, const Sender& consumer) {
     std::erase_if(watchers_, [now](const Watcher& watcher) { return watcher.until < now; });
     std::ranges::stable_sort(watchers_, {}, [](const Watcher& watcher) { return watcher.consumer.address.index; });
     // A connection serves one fetch at a time, so only its last watch matters.
-    const auto superseded = std::unique(watchers_.rbegin(), watchers_.rend(), [](const auto& one, const auto& other) {
-      return one.consumer.address == other.consumer.address;
-    });
-    watchers_.erase(watchers_.begin(), superseded.base());
+    const auto superseded = std::ranges::unique(
+        watchers_ | std::views::reverse,
+        [](const auto& one, const auto& other) { return one.consumer.address == other.consumer.address; });
+    watchers_.erase(watchers_.begin(), superseded.begin().base());
     watchers_.reserve(2 * watchers_.size());
   }
   watchers_.push_back({{consumer.address, request.watch}, now + request.watch_for});

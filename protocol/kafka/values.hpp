@@ -105,9 +105,8 @@ inline void write_value(Writer& out, const BytesList& value) { out.bytes(value);
 
 template <class T>
 void read_value(Reader& in, std::optional<T>& value, bool may_be_null = true) {
-  if (!may_be_null) {
-    read_value(in, value.emplace());
-  } else if constexpr (HasLength<T>) {
+  if (!may_be_null) return read_value(in, value.emplace());
+  if constexpr (HasLength<T>) {
     if (!read_unless_null(in, value.emplace())) value.reset();
   } else if (in.integer<std::int8_t>() >= 0) {
     read_value(in, value.emplace());

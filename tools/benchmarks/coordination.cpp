@@ -187,6 +187,9 @@ std::int64_t rebalance(const Target& target, const Crowd& crowd) {
   const auto group = "rebalance-" + std::to_string(Clock::now().time_since_epoch().count());
   const auto coordinator = find_coordinator(target, group, group_key);
   std::deque<Member> members;
+  // An empty group's first rebalance does not wait for members that only have their ids.
+  members.emplace_back(coordinator, group);
+  rebalance_once(members, -1);
   while (members.size() < crowd.clients) members.emplace_back(coordinator, group);
   rebalance_once(members, 0);
   std::int64_t rounds = 0;

@@ -140,7 +140,7 @@ Task<> Producer::send_to(NodeId broker, std::vector<TopicPartition> partitions) 
   }
   const auto wait = std::min(client_.options().request_timeout, options_.delivery_timeout);
   kafka::ProduceRequest request;
-  request.acks = raw(options_.acks);
+  request.acks = static_cast<std::int16_t>(options_.acks);
   request.timeout_ms = static_cast<std::int32_t>(wait / 1ms);
   std::vector<Flight> flights;
   std::size_t size = 0;

@@ -83,6 +83,7 @@ Json to_json(const Config& config) {
 
 std::string to_text(const Config& config) {
   std::vector<std::string> synonyms;
+  synonyms.reserve(config.synonyms.size());
   for (const auto& synonym : config.synonyms) {
     synonyms.push_back(
         fmt::format("{}:{}={}", source_name(synonym.source), synonym.name, synonym.value.value_or("null")));

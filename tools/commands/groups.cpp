@@ -31,7 +31,9 @@ struct Column {
 using Columns = std::vector<Column>;
 
 std::string cell(const Json& value) {
-  if (value.is_null() || value == "" || (value.is_object() && value.empty())) return "-";
+  if (value.is_null() || (value.is_string() && value.get_ref<const std::string&>().empty()) ||
+      (value.is_object() && value.empty()))
+    return "-";
   if (value.is_string()) return printable(value.get_ref<const std::string&>());
   if (!value.is_object()) return value.dump();
   std::vector<std::string> topics;
@@ -413,6 +415,7 @@ class Groups final : public ClientCommand {
     } else if (members_) {
       const auto is_static = [](const Json& row) { return !row.at("group_instance_id").is_null(); };
       add(true, {{"CONSUMER-ID", "consumer_id"}});
+      // NOLINTNEXTLINE(modernize-use-ranges): a JSON array is not a C++20 range.
       add(std::any_of(rows.begin(), rows.end(), is_static), {{"GROUP-INSTANCE-ID", "group_instance_id"}});
       add(true, client);
       add(true, {{"#PARTITIONS", "partitions"}});

@@ -157,6 +157,7 @@ class Up final : public Command {
 
   void announce(const Running& running) const {
     std::vector<std::string> addresses;
+    addresses.reserve(running.spec.brokers.size());
     for (const auto& broker : running.spec.brokers) addresses.push_back(broker.advertised.text());
     const auto bootstrap = join(addresses, ",");
     const auto control = fmt::format("http://127.0.0.1:{}", running.control.port());

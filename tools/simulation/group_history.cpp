@@ -60,8 +60,8 @@ void GroupHistory::fetched(const client::CommittedOffsets& offsets, Moment since
     fail("phantom-offset", partition, fmt::format("its offset is {}, which was never committed", read.offset));
   }
   for (const auto& [partition, acknowledged] : acknowledged_) {
-    const auto latest = std::find_if(acknowledged.rbegin(), acknowledged.rend(),
-                                     [&](Offset offset) { return commit_of(offset).acknowledged < since; });
+    const auto latest = std::ranges::find_if(acknowledged.rbegin(), acknowledged.rend(),
+                                             [&](Offset offset) { return commit_of(offset).acknowledged < since; });
     if (latest == acknowledged.rend()) continue;
     const auto read = offsets.find(partition);
     if (read != offsets.end() && commit_of(read->second.offset).acknowledged > commit_of(*latest).sent) continue;

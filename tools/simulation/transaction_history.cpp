@@ -73,9 +73,10 @@ void TransactionHistory::verify(const Logs& logs) {
 }
 
 void TransactionHistory::verify_offset(int producer, Offset fetched) const {
-  const auto last = std::find_if(transactions_.rbegin(), transactions_.rend(), [producer](const Transaction& each) {
-    return each.producer == producer && each.has_offset && (each.seen || each.fate == Fate::committed);
-  });
+  const auto last =
+      std::ranges::find_if(transactions_.rbegin(), transactions_.rend(), [producer](const Transaction& each) {
+        return each.producer == producer && each.has_offset && (each.seen || each.fate == Fate::committed);
+      });
   const auto expected = transactions_.rend() - last - 1;
   if (fetched == expected) return;
   throw BrokenInvariant("torn-transaction",

@@ -113,6 +113,7 @@ TEST_F(Admin, AddedPartitionsTakeWritesAndSurviveARestart) {
   restart();
   const auto status = cluster.status();
   std::vector<NodeId> preferred;
+  preferred.reserve(status.partitions.size());
   for (const auto& partition : status.partitions) preferred.push_back(partition.state.replicas.front());
   ASSERT_EQ(join(preferred, ","), "1,2,3,3");
   EXPECT_EQ(status.partitions[0].leader->high_watermark, 1);

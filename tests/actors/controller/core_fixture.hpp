@@ -51,6 +51,7 @@ class CoreFixture : public testing::Test {
 
   std::vector<NodeId> notice() {
     std::vector<BrokerRegistration> brokers;
+    brokers.reserve(registered.size());
     for (const auto& [id, broker] : registered) brokers.push_back(broker);
     return decide([&](Draft& draft) { return decide_brokers(draft, brokers); });
   }

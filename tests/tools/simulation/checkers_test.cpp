@@ -154,6 +154,7 @@ class HistoryTest : public testing::Test {
   }
   void verify(const std::vector<History::RecordId>& records) {
     std::vector<History::Read> log;
+    log.reserve(records.size());
     for (const auto record : records) log.push_back({std::ssize(log), record, 100 * std::ssize(log)});
     history_.verify(partition, log);
   }
