@@ -110,9 +110,12 @@ class TransactionCoordinator final : public CoordinatorState {
       }
     }
     if (decision.error != ErrorCode::none) return answer(sender, {decision.error});
+    auto missing = verification ? transaction.missing(verification->partitions) : NamedPartitions();
+    // A successor may have added them. The answer waits for this write, which a deposed coordinator cannot commit.
+    if (!missing.empty()) host_.write(encode_transaction_key(entry->first), encode_transaction(transaction));
     answer(sender, {.producer = transaction.next_identity(),
                     .coordinator_epoch = raw(host_.epoch()),
-                    .missing = verification ? transaction.missing(verification->partitions) : NamedPartitions()});
+                    .missing = std::move(missing)});
   }
 
   void answer(const Sender& to, TransactionAnswer answer) {

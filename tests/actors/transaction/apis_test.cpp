@@ -44,6 +44,19 @@ TEST_F(TransactionApis, ABatchedRequestAddsOrVerifiesEachTransaction) {
   EXPECT_EQ(cluster.call(coordinator, request).transactions, expected);
 }
 
+TEST_F(TransactionApis, ADeposedCoordinatorDoesNotDenyAPartitionThatItsSuccessorAdded) {
+  cluster.inject(FaultKind::isolate, "broker:3");
+  cluster.pass(3s);
+  coordinator = 4;
+  ASSERT_EQ(add(0), none);
+  auto deposed = cluster.connect(3);
+  deposed.send(kafka::AddPartitionsToTxnRequest{{{id, producer_id, epoch, true, {{topic, {0}}}}}});
+  cluster.pass(100ms);
+  cluster.heal();
+  const auto response = deposed.receive<kafka::AddPartitionsToTxnResponse>();
+  EXPECT_EQ(response.transactions.at(0).topics.at(0).partitions.at(0).error_code, not_coordinator);
+}
+
 TEST_F(TransactionApis, AWriteToAPartitionThatWasNotAddedDependsOnItsVersion) {
   auto request = next_write("a");
   const auto error_in = [&](std::int16_t api_version) {
