@@ -26,12 +26,16 @@ public class Lines {
   static void produce(String bootstrap, TopicPartition partition) throws Exception {
     Map<String, Object> config = Map.of("bootstrap.servers", bootstrap, "enable.idempotence", true);
     try (var producer = new KafkaProducer<>(config, new StringSerializer(), new StringSerializer())) {
-      new BufferedReader(new InputStreamReader(System.in)).lines().forEach(line ->
-          producer.send(new ProducerRecord<>(partition.topic(), partition.partition(), null, line), (sent, error) -> {
-            if (error == null) return;
-            error.printStackTrace();
-            Runtime.getRuntime().halt(1);
-          }));
+      new BufferedReader(new InputStreamReader(System.in))
+          .lines()
+          .forEach(line
+              -> producer.send(
+                  new ProducerRecord<>(partition.topic(), partition.partition(), null, line), (sent, error) -> {
+                    if (error == null)
+                      return;
+                    error.printStackTrace();
+                    Runtime.getRuntime().halt(1);
+                  }));
     }
   }
 

@@ -50,6 +50,7 @@ def aiokafka_client() -> Command:
 
 
 def go_client(library: str, scratch: Path) -> Command:
+    run([*go(), "vet", "-C", PROGRAMS / "go"])
     run([*go(), "build", "-C", PROGRAMS / "go", "-buildvcs=false", "-o", scratch / "client"])
     return [scratch / "client", library]
 

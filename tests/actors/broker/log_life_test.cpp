@@ -5,6 +5,7 @@
 #include <map>
 
 #include "protocol/kafka/offsets.hpp"
+#include "protocol/kafka/transactions.hpp"
 #include "runtime/disk/file_system.hpp"
 #include "tests/support/simulated_cluster.hpp"
 
@@ -93,7 +94,9 @@ class LogLife : public testing::TestWithParam<int> {
   }
 
   SimulatedCluster cluster{3,
-                           {{"log.retention.check.interval.ms", "1000"}, {"log.cleaner.backoff.ms", "100"}},
+                           {{"log.retention.check.interval.ms", "1000"},
+                            {"log.cleaner.backoff.ms", "100"},
+                            {"transaction.partition.verification.enable", "false"}},
                            static_cast<std::uint64_t>(GetParam())};
 };
 
@@ -195,6 +198,45 @@ TEST_P(LogLife, ANewReplicaLearnsTheSequenceOfAProducerWhoseRecordsAreGone) {
   const Record record{.timestamp = now(), .key = Bytes::copy_of("a")};
   const auto gap = build_batch({&record, 1}, {.producer_id = 7, .producer_epoch = 0, .base_sequence = 5});
   EXPECT_EQ(cluster.produce(2, "table", gap).error_code, ErrorCode::out_of_order_sequence_number);
+}
+
+TEST_P(LogLife, AnAbortReachesAReplicaThatWasAwayAndItsMarkerThenGoes) {
+  create_compacted();
+  const auto write = [&](const std::string& key, const std::string& value, std::int32_t sequence) {
+    const Record record{.timestamp = now(), .key = Bytes::copy_of(key), .value = Bytes::copy_of(value)};
+    auto request = SimulatedCluster::produce_request(
+        "table", build_batch({&record, 1}, {Compression::none, 7, 0, sequence, true}));
+    request.transactional_id = "writer";
+    ASSERT_EQ(cluster.call(1, request, 11).topics.at(0).partitions.at(0).error_code, ErrorCode::none);
+  };
+  const auto end = [&](bool committed) {
+    const kafka::WriteTxnMarkersRequest request{{{7, 0, committed, {{"table", {0}}}}}};
+    ASSERT_EQ(cluster.call(1, request, 1).markers.at(0).topics.at(0).partitions.at(0).error_code, ErrorCode::none);
+  };
+  put("a", "good");
+  write("a", "aborted", 0);
+  cluster.inject(FaultKind::kill, "broker:3");
+  cluster.wait({.kind = Condition::Kind::isr, .partition = {"table", 0}, .size = 2});
+  end(false);
+  write("b", "committed", 1);
+  end(true);
+  fill();
+  cluster.pass(1min);
+  cluster.heal();
+  cluster.pass(10s);
+  for (const int broker : {1, 2, 3}) {
+    auto request = SimulatedCluster::fetch_request("table", 0);
+    request.isolation_level = 1;
+    const auto fetched = cluster.call(broker, request, 12).topics.at(0).partitions.at(0);
+    EXPECT_EQ(fetched.last_stable_offset, fetched.high_watermark);
+    EXPECT_TRUE(fetched.aborted_transactions.value().empty());
+    const auto records = read(broker);
+    std::vector<Offset> offsets(records.size());
+    std::ranges::transform(records, offsets.begin(), &Record::offset);
+    offsets.resize(3);
+    // The good record, the committed one and its marker.
+    EXPECT_EQ(offsets, (std::vector<Offset>{0, 3, 4}));
+  }
 }
 
 TEST_P(LogLife, EveryReplicaGivesTheSameTableThroughFaults) {

@@ -23,9 +23,11 @@ public class Client {
   }
 
   static void write(Map<String, Object> config, String topic, String transactionalId) throws Exception {
-    if (!transactionalId.isEmpty()) config.put("transactional.id", transactionalId);
+    if (!transactionalId.isEmpty())
+      config.put("transactional.id", transactionalId);
     try (var producer = new KafkaProducer<>(config, new StringSerializer(), new StringSerializer())) {
-      if (!transactionalId.isEmpty()) producer.initTransactions();
+      if (!transactionalId.isEmpty())
+        producer.initTransactions();
       var input = new BufferedReader(new InputStreamReader(System.in));
       for (String line = input.readLine(); line != null; line = input.readLine()) {
         switch (line) {
@@ -36,7 +38,8 @@ public class Client {
           default -> {
             var fields = line.split(" ", 2);
             producer.send(new ProducerRecord<>(topic, Integer.valueOf(fields[0]), null, fields[1]), (sent, error) -> {
-              if (error == null) return;
+              if (error == null)
+                return;
               error.printStackTrace();
               Runtime.getRuntime().halt(1);
             });
@@ -49,12 +52,8 @@ public class Client {
   }
 
   static void read(Map<String, Object> config, String topic, String group) {
-    config.putAll(Map.of(
-        "group.id", group,
-        "group.protocol", System.getProperty("group.protocol"),
-        "isolation.level", "read_committed",
-        "auto.offset.reset", "earliest",
-        "auto.commit.interval.ms", 100));
+    config.putAll(Map.of("group.id", group, "group.protocol", System.getProperty("group.protocol"), "isolation.level",
+        "read_committed", "auto.offset.reset", "earliest", "auto.commit.interval.ms", 100));
     var endOfInput = new FutureTask<>(System.in::readAllBytes);
     var waiter = new Thread(endOfInput);
     waiter.setDaemon(true);

@@ -18,19 +18,15 @@ public class WordCount {
         .toStream()
         .mapValues((word, count) -> word + " " + count)
         .to("counts");
-    var config = new StreamsConfig(Map.of(
-        "bootstrap.servers", arguments[0],
-        "application.id", arguments[1],
-        "state.dir", arguments[2],
-        "processing.guarantee", "exactly_once_v2",
-        "default.key.serde", Serdes.StringSerde.class,
-        "default.value.serde", Serdes.StringSerde.class,
+    var config = new StreamsConfig(Map.of("bootstrap.servers", arguments[0], "application.id", arguments[1],
+        "state.dir", arguments[2], "processing.guarantee", "exactly_once_v2", "default.key.serde",
+        Serdes.StringSerde.class, "default.value.serde", Serdes.StringSerde.class,
         // Without a cache every step of every count is written, so a step that is lost or repeated shows.
-        "statestore.cache.max.bytes", 0,
-        "repartition.purge.interval.ms", 500));
+        "statestore.cache.max.bytes", 0, "repartition.purge.interval.ms", 500));
     try (var streams = new KafkaStreams(builder.build(), config)) {
       streams.setStateListener((state, before) -> {
-        if (state == KafkaStreams.State.ERROR) Runtime.getRuntime().halt(1);
+        if (state == KafkaStreams.State.ERROR)
+          Runtime.getRuntime().halt(1);
       });
       streams.start();
       System.in.readAllBytes();
