@@ -88,11 +88,23 @@ TEST_F(Up, ADeletedBrokerDirectoryAndAnAddedBrokerAreFine) {
   EXPECT_EQ(status_of(ClusterProcess({}, at_home_))["brokers"].size(), 4);
 }
 
+TEST_F(Up, ATopicThatLostItsOnlyLogIsNamedAndCanBeGivenUp) {
+  const Words options{"--brokers", "1", "--topic", "orders"};
+  ClusterProcess(options, at_home_).stop();
+  fs::remove_all(home_ / "understudy-data/broker-1");
+  const auto refused = run_understudy(Words{"up", "--port", "0"} + options, "", at_home_);
+  EXPECT_EQ(refused.status, 1);
+  EXPECT_NE(refused.err.find("orders-0 cannot be written"), std::string::npos) << refused.err;
+  const ClusterProcess cluster(options + Words{"--set", "unclean.leader.election.enable=true"}, at_home_);
+  EXPECT_EQ(cluster.run({"wait", "healthy"}).status, 0);
+}
+
 TEST_F(Up, DetachesAndComesDownWithItsPortsAndDirectoryFree) {
   const auto started = run_understudy({"up", "--detach", "--json", "--port", "0", "--brokers", "1"}, "", at_home_);
   ASSERT_EQ(started.status, 0) << started.err;
   const auto control = ready_field(started.out, "control");
   EXPECT_EQ(run_understudy({"down", "--control", control}).status, 0);
+  EXPECT_NE(run_process({"cat", home_ / "understudy-data/understudy.log"}).out.find(control), std::string::npos);
   const auto bootstrap = ready_field(started.out, "bootstrap");
   const ClusterProcess again({"--port", last_port(bootstrap), "--control-port", last_port(control)}, at_home_);
   EXPECT_EQ(again.bootstrap, bootstrap);

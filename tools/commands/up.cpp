@@ -147,7 +147,10 @@ class Up final : public Command {
   Task<> become_ready(Script& script, const Running& running) {
     co_await await_ready(script, arguments_.topics, *running.spec.settings, running.output);
     announce(running);
-    if (detach_) detachment_.complete(running.directory.path() / detached_log);
+    if (detach_) {
+      detachment_.complete(running.directory.path() / detached_log);
+      running.output.error_line("The control API is at {}", control_url(running));
+    }
     running.control.serve([this](ControlRequest request, ControlServer::Respond respond) {
       runtime_->post(first_script_address, is_shutdown(request)
                                                ? Message(StopRequested{})
@@ -155,12 +158,16 @@ class Up final : public Command {
     });
   }
 
+  static std::string control_url(const Running& running) {
+    return fmt::format("http://127.0.0.1:{}", running.control.port());
+  }
+
   void announce(const Running& running) const {
     std::vector<std::string> addresses;
     addresses.reserve(running.spec.brokers.size());
     for (const auto& broker : running.spec.brokers) addresses.push_back(broker.advertised.text());
     const auto bootstrap = join(addresses, ",");
-    const auto control = fmt::format("http://127.0.0.1:{}", running.control.port());
+    const auto control = control_url(running);
     if (json) {
       // A host has been checked to hold nothing that JSON would need escaped.
       running.output.line(R"({{"bootstrap":"{}","control":"{}"{}}})", bootstrap, control,

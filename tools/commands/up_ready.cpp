@@ -19,6 +19,14 @@ std::string write_obstacle(const ClusterStatus& status, const std::string& name,
   if (topic == nullptr) return "there is no topic " + name;
   const auto minimum = static_cast<std::size_t>(topic_settings(settings, topic->overrides).min_insync_replicas);
   for (const auto& partition : status.partitions_of(name)) {
+    // No amount of waiting gives this one a leader.
+    if (partition.state.isr.empty() && partition.state.leader_epoch != no_leader_epoch) {
+      throw std::runtime_error(
+          fmt::format("{} cannot be written, since its last in-sync replica lost its log; start without this --topic, "
+                      "or accept the "
+                      "loss with --set unclean.leader.election.enable=true",
+                      partition.name.text()));
+    }
     if (!partition.leader) return partition.name.text() + " has no leader";
     if (partition.leader->isr.size() < std::min(minimum, partition.state.replicas.size())) {
       return partition.name.text() + " has fewer replicas in sync than min.insync.replicas";

@@ -217,6 +217,7 @@ TEST_P(LogLife, AnAbortReachesAReplicaThatWasAwayAndItsMarkerThenGoes) {
   write("a", "aborted", 0);
   cluster.inject(FaultKind::kill, "broker:3");
   cluster.wait({.kind = Condition::Kind::isr, .partition = {"table", 0}, .size = 2});
+  put("first of the new epoch", "stays");
   end(false);
   write("b", "committed", 1);
   end(true);
@@ -233,9 +234,9 @@ TEST_P(LogLife, AnAbortReachesAReplicaThatWasAwayAndItsMarkerThenGoes) {
     const auto records = read(broker);
     std::vector<Offset> offsets(records.size());
     std::ranges::transform(records, offsets.begin(), &Record::offset);
-    offsets.resize(3);
-    // The good record, the committed one and its marker.
-    EXPECT_EQ(offsets, (std::vector<Offset>{0, 3, 4}));
+    offsets.resize(4);
+    // The two plain records, the committed one and its marker.
+    EXPECT_EQ(offsets, (std::vector<Offset>{0, 2, 4, 5}));
   }
 }
 
