@@ -62,9 +62,9 @@ LogRead attempt_read(const std::function<LogRead()>& step) {
   }
 }
 
-class Store final
-    : public TypedMachine<Store, LogChange, Commit, Committed, ReadLog, SearchLog, Continue, LogDamaged, RemoveLogs,
-                          RecoveredStore, StoreClusterId, ForgetDamage, FlushForStop, JobFailed, Timer, MeasureLogs, ReconfigureStore> {
+class Store final : public TypedMachine<Store, LogChange, Commit, Committed, ReadLog, SearchLog, Continue, LogDamaged,
+                                        RemoveLogs, RecoveredStore, StoreClusterId, ForgetDamage, FlushForStop,
+                                        JobFailed, Timer, MeasureLogs, ReconfigureStore> {
  public:
   Store(Context& context, SharedSettings settings, const LogStoreLimits& limits)
       : TypedMachine(context),

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <map>
 #include <numeric>
+#include <ranges>
 #include <set>
 
 namespace understudy {
@@ -54,8 +55,8 @@ class UniformAssignor {
       --larger_shares;
     }
     for (auto& owners : owners_) {
-      for (auto owner = owners.rbegin(); owner != owners.rend(); ++owner) {
-        if (*owner != nobody && loads_[*owner] > shares[*owner]) give(*owner, nobody);
+      for (auto& owner : owners | std::views::reverse) {
+        if (owner != nobody && loads_[owner] > shares[owner]) give(owner, nobody);
       }
     }
   }

@@ -305,6 +305,7 @@ void ConsumerGroup::update_target() {
 
   // Static members sort by what survives their restarts, so that their ranges do too.
   std::vector<Member*> members;
+  members.reserve(members_.size());
   for (auto& [id, member] : members_) members.push_back(&member);
   std::ranges::stable_sort(members, {}, [](const Member* member) {
     const auto& instance_id = member->subscription.instance_id;

@@ -132,7 +132,7 @@ void snappy_compress(ByteSpan plain, Scratch& out) {
     const auto block = plain.first(std::min(plain.size(), block_size));
     const auto room = out.room(4 + snappy::MaxCompressedLength(block.size()));
     std::size_t size = 0;
-    snappy::RawCompress(as_text(block).data(), block.size(), as_chars(room) + 4, &size);
+    snappy::RawCompress(reinterpret_cast<const char*>(block.data()), block.size(), as_chars(room) + 4, &size);
     store_big_endian(room.data(), static_cast<std::uint32_t>(size));
     out.commit(4 + size);
     plain = plain.subspan(block.size());

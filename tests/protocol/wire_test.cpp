@@ -151,7 +151,7 @@ TEST(Writer, SplicesLargeRecordsAndCopiesSmallOnes) {
 TEST(Writer, CutsAnOverlongStringBetweenCharacters) {
   const std::string start(string_size_max - 1, 'x');
   const CreateTopicsResponse response{.topics = {{.error_message = start + "é and more"}}};
-  for (const std::int16_t version : {4, 7}) {
+  for (const std::int16_t version : {std::int16_t{4}, std::int16_t{7}}) {
     EXPECT_EQ(decode_body<CreateTopicsResponse>(encode_body(response, version), version).topics[0].error_message,
               start);
   }

@@ -413,10 +413,11 @@ class Groups final : public ClientCommand {
       add(verbose_, {{"GROUP-EPOCH", "group_epoch"}, {"TARGET-ASSIGNMENT-EPOCH", "target_assignment_epoch", 25}});
       add(true, {{"#MEMBERS", "members"}});
     } else if (members_) {
+      // NOLINTNEXTLINE(modernize-use-ranges): a JSON array is not a C++20 range.
+      const auto any_row = [&rows](auto test) { return std::any_of(rows.begin(), rows.end(), test); };
       const auto is_static = [](const Json& row) { return !row.at("group_instance_id").is_null(); };
       add(true, {{"CONSUMER-ID", "consumer_id"}});
-      // NOLINTNEXTLINE(modernize-use-ranges): a JSON array is not a C++20 range.
-      add(std::any_of(rows.begin(), rows.end(), is_static), {{"GROUP-INSTANCE-ID", "group_instance_id"}});
+      add(any_row(is_static), {{"GROUP-INSTANCE-ID", "group_instance_id"}});
       add(true, client);
       add(true, {{"#PARTITIONS", "partitions"}});
       add(verbose_, {{"CURRENT-EPOCH", "epoch"},
@@ -426,7 +427,7 @@ class Groups final : public ClientCommand {
       const auto awaits_upgrade = [](const Json& row) {
         return !row.at("epoch").is_null() && row.at("upgraded") == false;
       };
-      add(verbose_ && std::any_of(rows.begin(), rows.end(), awaits_upgrade), {{"UPGRADED", "upgraded"}});
+      add(verbose_ && any_row(awaits_upgrade), {{"UPGRADED", "upgraded"}});
     } else {
       add(true, partition);
       add(verbose_, {{"LEADER-EPOCH", "leader_epoch"}});
