@@ -21,7 +21,7 @@ function(understudy_test folder)
                                                UNDERSTUDY_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
     add_dependencies(${name} understudy)
   endif()
-  gtest_discover_tests(${name} DISCOVERY_MODE PRE_TEST PROPERTIES TIMEOUT 300)
+  gtest_discover_tests(${name} DISCOVERY_MODE PRE_TEST PROPERTIES TIMEOUT 900)
 endfunction()
 
 understudy_test(protocol understudy_protocol rapidcheck)

@@ -82,7 +82,7 @@ struct ProcessResult {
 // process's output is collected only during calls, so one that writes more than a MiB meanwhile blocks.
 class Process {
  public:
-  static constexpr std::chrono::seconds patience{120};
+  static constexpr std::chrono::seconds patience{600};
 
   explicit Process(Words words, const ProcessOptions& options = {}) {
     std::signal(SIGPIPE, SIG_IGN);

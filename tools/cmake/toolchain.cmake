@@ -18,6 +18,8 @@ add_link_options(-fuse-ld=gold -Wl,--gc-sections -Wl,--as-needed)
 if(UNDERSTUDY_SANITIZE)
   # Optimising instrumented code takes longer than the tests do.
   add_compile_options(-fsanitize=${UNDERSTUDY_SANITIZE} -fno-sanitize-recover=all -O0 -g1)
+  # Asio has fences, which ThreadSanitizer does not model. Our own code orders its threads with mutexes.
+  add_compile_options($<$<CXX_COMPILER_ID:GNU>:-Wno-tsan>)
   add_link_options(-fsanitize=${UNDERSTUDY_SANITIZE})
 endif()
 
