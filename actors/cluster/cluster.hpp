@@ -26,10 +26,17 @@ struct BrokerSpec {
   SharedSettings settings;
 };
 
+struct PartitionLayout {
+  std::vector<NodeId> replicas;
+  NodeId leader = no_node;  // One of the replicas.
+};
+
 struct TopicRequest {
   std::string name;
   std::optional<std::int32_t> partitions;
   std::optional<std::int32_t> replicas;
+  std::vector<PartitionLayout> layout;  // If it is empty, the controller places the replicas.
+  Properties overrides;
 };
 
 struct ClusterSpec {

@@ -17,6 +17,14 @@ namespace {
 constexpr std::string_view blanks = " \t\f";
 constexpr std::string_view byte_order_mark = "\xef\xbb\xbf";
 
+std::string_view checked_text(std::string_view text) {
+  if (text.find('\0') != std::string_view::npos) {
+    throw std::invalid_argument("it is not UTF-8 text; if it is UTF-16, save it as UTF-8");
+  }
+  if (text.starts_with(byte_order_mark)) text.remove_prefix(byte_order_mark.size());
+  return text;
+}
+
 std::string_view skip_blanks(std::string_view text) {
   return text.substr(std::min(text.find_first_not_of(blanks), text.size()));
 }
@@ -68,10 +76,7 @@ std::string take_escaped(std::string_view& rest, std::string_view ends, int line
 }  // namespace
 
 Properties parse_properties(std::string_view text) {
-  if (text.find('\0') != std::string_view::npos) {
-    throw std::invalid_argument("it is not UTF-8 text; if it is UTF-16, save it as UTF-8");
-  }
-  if (text.starts_with(byte_order_mark)) text.remove_prefix(byte_order_mark.size());
+  text = checked_text(text);
   Properties properties;
   for (int line_number = 1; !text.empty(); ++line_number) {
     auto line = skip_blanks(take_line(text));
@@ -109,15 +114,21 @@ EnvironmentSettings settings_from_environment(const char* const* environment) {
   return found;
 }
 
-Properties read_properties_file(const std::string& path) {
-  constexpr std::size_t config_size_max = 1 << 20;
+std::string read_text_file(const std::string& path, std::size_t mebibytes_max) {
   std::ifstream file(path, std::ios::binary);
-  std::string text(config_size_max + 1, '\0');
-  file.read(text.data(), std::ssize(text));
+  std::string text;
+  std::string block(1 << 16, '\0');
+  while (file && text.size() <= mebibytes_max << 20) {
+    file.read(block.data(), std::ssize(block));
+    text.append(block, 0, static_cast<std::size_t>(file.gcount()));
+  }
   if (!file.is_open() || file.bad()) throw std::invalid_argument(std::generic_category().message(errno));
-  if (!file.eof()) throw std::invalid_argument("it is over 1 MiB, too large for a properties file");
-  text.resize(static_cast<std::size_t>(file.gcount()));
-  return parse_properties(text);
+  if (text.size() > mebibytes_max << 20) {
+    throw std::invalid_argument(fmt::format("it is over {} MiB, too large for a file of its kind", mebibytes_max));
+  }
+  return std::string(checked_text(text));
 }
+
+Properties read_properties_file(const std::string& path) { return parse_properties(read_text_file(path, 1)); }
 
 }  // namespace understudy

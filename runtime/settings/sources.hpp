@@ -9,6 +9,9 @@
 
 namespace understudy {
 
+// A user's file, without its byte order mark. Throws std::invalid_argument, with a reason that does not name the file.
+[[nodiscard]] std::string read_text_file(const std::string& path, std::size_t mebibytes_max);
+
 // Java's format, in UTF-8. Spaces around a value are dropped, as Kafka drops them, and a later line wins. Throws
 // std::invalid_argument, naming the line.
 [[nodiscard]] Properties parse_properties(std::string_view text);
