@@ -20,6 +20,7 @@ class Context;
 class FileSystem;
 class Machine;
 class Observer;
+class RequestFaults;
 
 // Chosen by whoever asks, and echoed by the reply. 0 expects none.
 using Tag = std::uint64_t;
@@ -104,6 +105,7 @@ class Context {
   [[nodiscard]] virtual Timestamp wall_clock() const = 0;
   [[nodiscard]] virtual Random& random() = 0;
   [[nodiscard]] virtual Observer& observer() = 0;
+  [[nodiscard]] virtual RequestFaults& request_faults() = 0;
 
   // Messages from one actor to another arrive in order, if they use one lane. One for a dead node is dropped.
   virtual void send(const Address& to, Message message, Tag tag = 0) = 0;

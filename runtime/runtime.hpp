@@ -37,6 +37,9 @@ class Runtime {
   // Loses what is in flight between two nodes, and tells them.
   virtual void reset_link(NodeId one, NodeId other) = 0;
 
+  // The rules for faults that strike clients' requests.
+  [[nodiscard]] virtual RequestFaults& request_faults() = 0;
+
   // Sends a message from outside any actor. It cannot be answered.
   virtual void post(const Address& to, Message message) = 0;
 

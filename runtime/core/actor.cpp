@@ -70,6 +70,8 @@ bool Actor::still_wanted(const Message& message) {
 
 Observer& Actor::observer() { return loop_.world().observer(); }
 
+RequestFaults& Actor::request_faults() { return loop_.world().request_faults(); }
+
 void Actor::send(const Address& to, Message message, Tag tag) { post(to, {std::move(message), {address_, tag}}); }
 
 void Actor::reply(const Sender& to, Message message) {

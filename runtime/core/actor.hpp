@@ -25,6 +25,7 @@ class Actor final : public Recipient, public Context {
   [[nodiscard]] Timestamp wall_clock() const override { return loop_.wall_clock(); }
   [[nodiscard]] Random& random() override { return loop_.random(); }
   [[nodiscard]] Observer& observer() override;
+  [[nodiscard]] RequestFaults& request_faults() override;
 
   void send(const Address& to, Message message, Tag tag) override;
   void reply(const Sender& to, Message message) override;

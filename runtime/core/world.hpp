@@ -9,6 +9,7 @@
 #include "runtime/core/loop.hpp"
 #include "runtime/core/node_jobs.hpp"
 #include "runtime/observer.hpp"
+#include "runtime/request_faults.hpp"
 #include "runtime/runtime.hpp"
 
 namespace understudy {
@@ -24,6 +25,7 @@ class World : public virtual Runtime, public Executor {
   void cut(NodeId from, NodeId to) final;
   void mend(NodeId from, NodeId to) final;
   void reset_link(NodeId one, NodeId other) final;
+  [[nodiscard]] RequestFaults& request_faults() final { return request_faults_; }
   void post(const Address& to, Message message) final;
 
   void fail(std::exception_ptr failure) final;
@@ -57,6 +59,7 @@ class World : public virtual Runtime, public Executor {
   Logger logger_;
   Observer no_observer_;
   Observer& observer_;
+  RequestFaults request_faults_{[this](const Address& to, Message message) { post(to, std::move(message)); }};
   std::map<NodeId, std::unique_ptr<NodeJobs>> jobs_;
   std::map<NodeId, SharedLife> lives_;
   Incarnation last_incarnation_ = any_incarnation;

@@ -8,6 +8,7 @@
 
 #include "runtime/machine.hpp"
 #include "runtime/observer.hpp"
+#include "runtime/request_faults.hpp"
 
 namespace understudy {
 
@@ -64,6 +65,7 @@ class RecordingContext : public Context {
   [[nodiscard]] Timestamp wall_clock() const override { return 1'700'000'000'000 + now_.time_since_epoch() / 1ms; }
   Random& random() override { return random_; }
   Observer& observer() override { return observer_; }
+  RequestFaults& request_faults() override { return request_faults_; }
   void send(const Address& to, Message message, Tag tag) override { sent.push_back({to, std::move(message), tag}); }
   void watch_links() override {}
   void set_timer(std::uint32_t id, Duration delay) override { timers_[id] = now_ + delay; }
@@ -94,6 +96,7 @@ class RecordingContext : public Context {
   Instant now_ = Instant(1h);
   Random random_{1};
   Observer observer_;
+  RequestFaults request_faults_;
   std::map<std::uint32_t, Instant> timers_;
 };
 
