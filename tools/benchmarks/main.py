@@ -20,8 +20,10 @@ from tools.benchmarks.systems import BUILD, SYSTEMS, Kind, System
 from tools.scripts.processes import ToolError, jit_cpu_seconds
 
 START = time.monotonic()
-# A cluster is warm once its JVMs' compilers, all together, use less of a core than this.
+# A cluster is warm once its JVMs' compilers, all together, use less of a core than this, for this long:
+# they work in bursts, so a short lull proves little.
 WARM_JIT_LOAD = 0.15
+WARM_LULL_S = 8
 
 Results = dict[Row, dict[System, list[float]]]
 
@@ -34,9 +36,9 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument(
         "--warm-up",
         type=float,
-        default=120,
+        default=150,
         metavar="SECONDS",
-        help="the longest that a measure waits for a Kafka to finish compiling (default: 120)",
+        help="the longest that a measure waits for a Kafka to finish compiling (default: 150)",
     )
     parser.add_argument("--binary", type=Path, default=BUILD / "understudy", help="the understudy to measure")
     arguments = parser.parse_args()
@@ -61,16 +63,14 @@ def warm_up(name: str, system: System, limit_s: float) -> bool:
     """Repeats the measure until little is left to compile. Gives False if the time ran out first."""
     pids = system.cluster.pids
     deadline = time.monotonic() + limit_s
-    quiet_runs = 0
-    # The compilers work in bursts, so one quiet run proves little.
-    while quiet_runs < (2 if system.kind is Kind.KAFKA else 1):
+    while time.monotonic() < deadline:
         start, compiled = time.monotonic(), jit_cpu_seconds(pids)
         run_once(name, system, "warm-up")
-        quiet = jit_cpu_seconds(pids) - compiled < WARM_JIT_LOAD * (time.monotonic() - start)
-        if not quiet and time.monotonic() > deadline:
-            return False
-        quiet_runs = quiet_runs + 1 if quiet else 0
-    return True
+        while system.kind is Kind.KAFKA and time.monotonic() - start < WARM_LULL_S:
+            run_once(name, system, "warm-up")
+        if jit_cpu_seconds(pids) - compiled < WARM_JIT_LOAD * (time.monotonic() - start):
+            return True
+    return False
 
 
 def take(name: str, systems: Sequence[System], runs: int, warm_up_s: float, results: Results) -> list[str]:
