@@ -87,6 +87,9 @@ struct Listener {
   std::size_t frame_bytes_max = 0;
   // Makes the Role::connection actor that owns an accepted socket. Called on any loop.
   std::function<std::unique_ptr<Machine>(Context&, SocketId, const Endpoint& peer)> accept;
+  // A connection may open with four bare letters, as for ZooKeeper's `ruok`. They arrive as its only frame, and what
+  // is written to it gets no length prefix.
+  bool takes_words = false;
 };
 
 class Context {

@@ -44,6 +44,7 @@ struct ClusterSpec {
   SharedSettings settings;  // ZooKeeper's.
   LogStoreLimits store_limits;
   std::vector<TopicRequest> topics;  // For whoever starts or resets the cluster to make.
+  std::int32_t zookeeper_port = 0;   // From Runtime::reserve_port. With 0, clients cannot reach ZooKeeper.
 };
 
 inline constexpr Address cluster_address{.node = operator_node, .role = Role::cluster};

@@ -23,18 +23,50 @@ inline constexpr std::int32_t any_znode_version = -1;
 enum class ZkError : std::int8_t {
   ok = 0,
   not_attempted = -2,  // It follows the operation that failed a multi.
+  unimplemented = -6,
   bad_arguments = -8,
   no_znode = -101,
+  no_auth = -102,
   bad_version = -103,
   no_children_for_ephemerals = -108,
   znode_exists = -110,
   not_empty = -111,
   session_expired = -112,
+  invalid_acl = -114,
+  no_watcher = -121,
+  quota_exceeded = -125,
 };
 
-enum class ZkOpKind : std::uint8_t { create = 1, remove, exists, get_data, set_data, get_children = 8, check = 13 };
+enum class ZkOpKind : std::uint8_t {
+  create = 1,
+  remove,
+  exists,
+  get_data,
+  set_data,
+  get_acl,
+  set_acl,
+  get_children,
+  check = 13,
+  check_watches = 17,
+  remove_watches,
+  get_ephemerals = 103,  // The session's own whose paths start with `path`, as `children`.
+  count_descendants,     // As the `child_count` of the result's stat.
+  add_watch = 106,
+};
 
 enum class ZkEventKind : std::uint8_t { created = 1, deleted, data_changed, children_changed };
+
+// The first two fire once. A recursive watch sees no children_changed. `any` only checks and removes.
+enum class ZkWatchKind : std::uint8_t { children = 1, data, any, persistent, recursive };
+
+struct ZkAcl {
+  std::int32_t permissions = 0;
+  std::string scheme;
+  std::string id;
+  UNDERSTUDY_FIELDS(permissions, scheme, id)
+
+  friend bool operator==(const ZkAcl&, const ZkAcl&) = default;
+};
 
 struct ZnodeStat {
   Zxid czxid = 0;
@@ -47,7 +79,9 @@ struct ZnodeStat {
   ZkSessionId ephemeral_owner = no_zk_session;
   std::int32_t data_length = 0;
   std::int32_t child_count = 0;
-  UNDERSTUDY_FIELDS(czxid, mzxid, pzxid, ctime, mtime, version, cversion, ephemeral_owner, data_length, child_count)
+  std::int32_t acl_version = 0;
+  UNDERSTUDY_FIELDS(czxid, mzxid, pzxid, ctime, mtime, version, cversion, ephemeral_owner, data_length, child_count,
+                    acl_version)
 };
 
 struct ZkOp {
@@ -58,7 +92,10 @@ struct ZkOp {
   bool ephemeral = false;
   bool sequential = false;
   bool watch = false;
-  UNDERSTUDY_FIELDS(kind, path, data, version, ephemeral, sequential, watch)
+  bool null_data = false;  // Clients tell it from empty data.
+  ZkWatchKind watch_kind = ZkWatchKind::any;
+  std::vector<ZkAcl> acl;  // Empty stands for the one that allows everyone everything.
+  UNDERSTUDY_FIELDS(kind, path, data, version, ephemeral, sequential, watch, null_data, watch_kind, acl)
 };
 
 struct ZkResult {
@@ -66,7 +103,9 @@ struct ZkResult {
   std::string data;  // For a create, the path that it made.
   ZnodeStat stat;
   std::vector<std::string> children;
-  UNDERSTUDY_FIELDS(error, data, stat, children)
+  std::vector<ZkAcl> acl;
+  bool null_data = false;
+  UNDERSTUDY_FIELDS(error, data, stat, children, acl, null_data)
 
   [[nodiscard]] bool ok() const { return error == ZkError::ok; }
 };

@@ -1,5 +1,6 @@
 #include "runtime/live/tcp_sockets.hpp"
 
+#include <algorithm>
 #include <array>
 #include <boost/asio/connect.hpp>
 #include <boost/endian/conversion.hpp>
@@ -28,7 +29,8 @@ class TcpSockets::Stream : public std::enable_shared_from_this<Stream> {
 
   [[nodiscard]] NodeId node() const { return owner_.node; }
 
-  void take_over(const Tcp& protocol, int descriptor) {
+  void take_over(const Tcp& protocol, int descriptor, bool takes_words) {
+    may_get_word_ = takes_words;
     socket_.assign(protocol, descriptor);
     start();
   }
@@ -52,13 +54,16 @@ class TcpSockets::Stream : public std::enable_shared_from_this<Stream> {
   bool enqueue(BytesList parts) {
     const bool first = outgoing_.empty();
     const auto size = total_size(parts);
-    auto prefix = Bytes::uninitialised(prefix_size);
-    boost::endian::store_big_u32(prefix.writable().data(), static_cast<std::uint32_t>(size));
-    outgoing_.push_back(std::move(prefix));
+    if (!got_word_) {
+      auto prefix = Bytes::uninitialised(prefix_size);
+      boost::endian::store_big_u32(prefix.writable().data(), static_cast<std::uint32_t>(size));
+      outgoing_.push_back(std::move(prefix));
+      outgoing_bytes_ += prefix_size;
+    }
     for (auto& part : parts) {
       if (!part.empty()) outgoing_.push_back(std::move(part));
     }
-    outgoing_bytes_ += prefix_size + size;
+    outgoing_bytes_ += size;
     return first;
   }
 
@@ -132,7 +137,7 @@ class TcpSockets::Stream : public std::enable_shared_from_this<Stream> {
   }
 
   void read() {
-    if (!started_ || closed_ || paused_ || reading_) return;
+    if (!started_ || closed_ || paused_ || reading_ || got_word_) return;
     reading_ = true;
     const auto space = (large_frame_.empty() ? staging_ : large_frame_).writable().subspan(filled_);
     socket_.async_read_some(asio::buffer(space.data(), space.size()),
@@ -155,6 +160,12 @@ class TcpSockets::Stream : public std::enable_shared_from_this<Stream> {
 
   void cut_frames() {
     auto rest = staging_.span().first(filled_);
+    if (rest.size() >= prefix_size && std::exchange(may_get_word_, false)) {
+      const auto word = rest.first(prefix_size);
+      // Nothing more is read, so a peer that closes its half at once still gets its answer.
+      got_word_ = std::ranges::all_of(word, [](std::uint8_t letter) { return letter >= 'a' && letter <= 'z'; });
+      if (got_word_) return sockets_.loop_.notify(owner_, Frame{id_, Bytes::copy_of(word)});
+    }
     while (rest.size() >= prefix_size) {
       const auto stated = boost::endian::load_big_s32(rest.data());
       const auto size = static_cast<std::size_t>(stated);
@@ -197,6 +208,8 @@ class TcpSockets::Stream : public std::enable_shared_from_this<Stream> {
   bool reading_ = false;
   bool waiting_to_write_ = false;
   bool wants_drained_ = false;
+  bool may_get_word_ = false;
+  bool got_word_ = false;
 };
 
 TcpSockets::TcpSockets(asio::io_context& io, Loop& loop, const std::vector<TcpSockets*>& all, std::size_t position)
@@ -228,7 +241,7 @@ void TcpSockets::adopt(const SharedLife& life, const Listener& listener, const T
   const auto id = next_id();
   const auto owner = loop_.adopt(life, listener, id, {peer.address().to_string(), peer.port()});
   const auto stream = streams_[id] = std::make_shared<Stream>(*this, id, owner, listener.frame_bytes_max);
-  stream->take_over(peer.protocol(), descriptor);
+  stream->take_over(peer.protocol(), descriptor, listener.takes_words);
   if (!life->alive) close(id);
 }
 
