@@ -2,6 +2,7 @@
 
 #include <atomic>
 #include <mutex>
+#include <set>
 
 #include "actors/broker/cluster_view.hpp"
 
@@ -26,12 +27,24 @@ class BrokerState {
     view_.swap(published);
   }
 
+  // Whether this broker should hold the replica, but its log cannot be used.
+  [[nodiscard]] bool is_offline(const PartitionId& partition) const {
+    const std::lock_guard lock(mutex_);
+    return offline_.contains(partition);
+  }
+
+  void set_offline(const PartitionId& partition, bool offline) {
+    const std::lock_guard lock(mutex_);
+    offline ? void(offline_.insert(partition)) : void(offline_.erase(partition));
+  }
+
   std::atomic<std::int32_t> fetch_sessions = 0;
 
  private:
   SharedSettings settings_;
   mutable std::mutex mutex_;
   std::shared_ptr<const ClusterView> view_ = std::make_shared<const ClusterView>(settings_);
+  std::set<PartitionId> offline_;
 };
 
 // From connections to Role::broker. Neither is answered if `timeout` passes first.

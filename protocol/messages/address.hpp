@@ -26,6 +26,7 @@ enum class Role : std::uint8_t {
   group_coordinator,  // Each is addressed by its partition, like the replica whose loop it shares.
   transaction_coordinator,
   transaction_courier,
+  throttle,
 };
 
 // Where an actor lives. A message for a past incarnation is dropped.

@@ -24,8 +24,9 @@ struct FollowerFetch {
   std::uint32_t max_bytes = 0;
   Offset cleaned_end = 0;         // How far its own log has been compacted.
   Offset cleaned_everywhere = 0;  // As it last heard.
+  bool throttled = false;         // It may take no records while it is behind the high watermark.
   UNDERSTUDY_FIELDS(leader_epoch, broker_epoch, offset, last_fetched_epoch, log_start, high_watermark, max_bytes,
-                    cleaned_end, cleaned_everywhere)
+                    cleaned_end, cleaned_everywhere, throttled)
 };
 
 // Where the leader's log leaves the follower's: the leader's last epoch at or below the follower's, and its end.

@@ -161,10 +161,25 @@ class Commit {
     auto* log = find(partition_);
     if (log == nullptr || truncate.end >= log->end()) return;
     LogReading reading(files_, *log, state_.limits);
-    const auto at = reading.locate_cut(truncate.end);
-    const auto first_affected = at.offset > log->start() ? at.segment : 0;
-    for (auto index = first_affected; index < log->segments.size(); ++index)
-      trim(*log, log->segments[index], index == at.segment && at.offset > log->start() ? at.position : 0);
+    cut(*log, reading, reading.locate_cut(truncate.end));
+  }
+
+  void apply(const log_change::CutDamage& /*cut*/) {
+    auto* log = find(partition_);
+    if (log == nullptr) return;
+    LogReading reading(files_, *log, state_.limits);
+    auto damage = reading.find_damage();
+    if (!damage) return;
+    const auto old_end = log->end();
+    damage->at.offset = std::max(damage->at.offset, log->start());  // Deleted records stay deleted.
+    cut(*log, reading, damage->at);
+    state_.note_damage(partition_, damage->message, old_end);
+  }
+
+  void cut(StoredLog& log, LogReading& reading, const LogPosition& at) {
+    const auto first_affected = at.offset > log.start() ? at.segment : 0;
+    for (auto index = first_affected; index < log.segments.size(); ++index)
+      trim(log, log.segments[index], index == at.segment && at.offset > log.start() ? at.position : 0);
     record_durably(reading.cut(at));
   }
 
@@ -362,6 +377,12 @@ void LogStore::commit(FileSystem& files, std::span<const LogChange> changes, Tim
 LogSummary LogStore::summary(const PartitionId& partition) const {
   const auto found = state_->manifest.logs.find(partition);
   return found == state_->manifest.logs.end() ? LogSummary() : found->second.summary();
+}
+
+RecoveredLog LogStore::reopen(const PartitionId& partition) const { return state_->recovered_log(partition); }
+
+bool LogStore::holds(const PartitionId& partition) const {
+  return state_->configurations.contains(partition) || state_->manifest.logs.contains(partition);
 }
 
 std::uint64_t LogStore::size(const PartitionId& partition) const {

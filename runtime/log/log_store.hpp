@@ -1,4 +1,5 @@
-// All of one broker's logs on its disk. Calls block, and belong in jobs on JobQueue::write unless they say otherwise.
+// The logs in one of a broker's log directories. Calls block, and belong in jobs on JobQueue::write unless they say
+// otherwise.
 #pragma once
 
 #include <functional>
@@ -51,12 +52,15 @@ struct MarkCleanedEverywhere {
   Offset offset = 0;
 };
 
+// Checks the whole log and cuts it at its first bad batch. Every recovery then reports it, until forget_damage.
+struct CutDamage {};
+
 }  // namespace log_change
 
 struct LogChange {
   PartitionId partition;
   std::variant<log_change::Configure, log_change::Append, log_change::MarkHighWatermark, log_change::Truncate,
-               log_change::AdvanceStart, log_change::Remove, log_change::MarkCleanedEverywhere>
+               log_change::AdvanceStart, log_change::Remove, log_change::MarkCleanedEverywhere, log_change::CutDamage>
       change;
 };
 
@@ -119,6 +123,10 @@ class LogStore {
 
   // The log as it is now, such as after a truncation.
   [[nodiscard]] LogSummary summary(const PartitionId& partition) const;
+  // The same, with all that a replica needs to start from it.
+  [[nodiscard]] RecoveredLog reopen(const PartitionId& partition) const;
+  // Whether the log is here, be it only configured.
+  [[nodiscard]] bool holds(const PartitionId& partition) const;
   // The bytes in its segments.
   [[nodiscard]] std::uint64_t size(const PartitionId& partition) const;
 

@@ -203,11 +203,7 @@ class Recovery {
     store.cluster_id = state_.identity.cluster_id;
     store.directory_id = state_.identity.directory_id;
     store.logs.reserve(state_.manifest.logs.size());
-    for (const auto& [partition, log] : state_.manifest.logs)
-      store.logs.push_back({.partition = partition,
-                            .summary = log.summary(),
-                            .high_watermark = log.high_watermark,
-                            .cleaned_end = log.cleaned_end()});
+    for (const auto& [partition, log] : state_.manifest.logs) store.logs.push_back(state_.recovered_log(partition));
     for (const auto& [partition, warning] : state_.manifest.damaged) {
       store.damaged.push_back(partition);
       store.warnings.push_back(warning);
@@ -349,10 +345,7 @@ class Recovery {
     if (!loss) return;
     const auto old_end = log.end();
     cut_at(loss->at);
-    if (!loss->is_damage) return;
-    const auto warning = fmt::format("{}; the log now ends at offset {}, not {}", loss->message, log.end(), old_end);
-    state_.manifest.damaged[partition] = warning;
-    state_.entry.add(partition, journalled::Damage{.warning = warning});
+    if (loss->is_damage) state_.note_damage(partition, loss->message, old_end);
   }
 
   // Files that are not the store's own are left alone.

@@ -1,5 +1,7 @@
 #include "runtime/log/store_state.hpp"
 
+#include <fmt/core.h>
+
 #include <utility>
 
 #include "runtime/log/stored_file.hpp"
@@ -14,6 +16,23 @@ void StoreState::count_replay_of(const BatchHeader& header, bool whole) {
 
 void StoreState::write_identity(FileSystem& files) const {
   write_stored_file(files, identity_name, {encode(identity).span()});
+}
+
+void StoreState::note_damage(const PartitionId& partition, const std::string& damage, Offset old_end) {
+  const auto end = manifest.logs.at(partition).end();
+  const auto warning = fmt::format("{}; the log now ends at offset {}, not {}", damage, end, old_end);
+  manifest.damaged[partition] = warning;
+  entry.add(partition, journalled::Damage{.warning = warning});
+}
+
+RecoveredLog StoreState::recovered_log(const PartitionId& partition) const {
+  const auto found = manifest.logs.find(partition);
+  if (found == manifest.logs.end()) return {.partition = partition};
+  const auto& log = found->second;
+  return {.partition = partition,
+          .summary = log.summary(),
+          .high_watermark = log.high_watermark,
+          .cleaned_end = log.cleaned_end()};
 }
 
 void StoreState::write_segment(FileSystem& files, StoredLog& log, Segment& segment, std::span<const Batch> batches) {

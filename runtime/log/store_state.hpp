@@ -21,6 +21,9 @@ struct StoreState {
 
   void count_replay_of(const BatchHeader& header, bool whole);
   void write_identity(FileSystem& files) const;
+  // The log has just been cut at `damage`. Adds that to the manifest and to the entry.
+  void note_damage(const PartitionId& partition, const std::string& damage, Offset old_end);
+  [[nodiscard]] RecoveredLog recovered_log(const PartitionId& partition) const;
 
   // Writes the segment's buffer and then `batches` to its file, without a sync.
   static void write_segment(FileSystem& files, StoredLog& log, Segment& segment, std::span<const Batch> batches = {});

@@ -6,6 +6,7 @@
 #include <algorithm>
 
 #include "protocol/releases.hpp"
+#include "runtime/settings/log_directories.hpp"
 #include "runtime/text.hpp"
 
 namespace understudy {
@@ -42,6 +43,9 @@ std::string check_release(std::string_view /*name*/, const Value& release) {
   return find_kafka_release(release.text) != nullptr ? "" : "The known Kafka releases are " + kafka_release_names();
 }
 
+std::string check_log_dirs(std::string_view /*name*/, const Value& list) { return check_log_directories(list.text); }
+
+constexpr ValueRule directory_list{.type = ValueType::list, .check = check_log_dirs};
 constexpr ValueRule gzip_level{.type = ValueType::int32, .check = check_gzip_level};
 constexpr ValueRule replica_list{.type = ValueType::list, .check = check_replica_list};
 constexpr ValueRule policy_list{.type = ValueType::list, .choices = "compact delete"};
@@ -60,7 +64,19 @@ void assign(Milliseconds& field, const Value& value) {
   field = Milliseconds(value.number < 0 ? time_ms_max : std::min(value.number, time_ms_max));
 }
 void assign(std::vector<std::string>& field, const Value& value) {
+  field.clear();
   for (const auto item : split(value.text, ',')) field.emplace_back(trim(item));
+}
+void assign(ThrottledReplicas& field, const Value& value) {
+  field.all = value.text == "*";
+  for (const auto item : split(value.text, ',')) {
+    const auto parts = split(item, ':');
+    if (parts.size() != 2) continue;
+    const auto partition = parse_number<std::int32_t>(parts[0]);
+    const auto broker = parse_number<std::int32_t>(parts[1]);
+    if (partition && broker) field.listed.emplace_back(*partition, NodeId{*broker});
+  }
+  std::ranges::sort(field.listed);
 }
 
 template <auto Field, class Owner>
@@ -136,6 +152,7 @@ constexpr auto broker_rows = std::to_array<BrokerSetting>({
     {"default.replication.factor", int32(1, INT16_MAX), {.compute = up_to_three}, to<&S::default_replication_factor>},
     {"delete.topic.enable", boolean, {"true"}, to<&S::delete_topic_enable>},
     {"fetch.max.bytes", int32(1024), {"57671680"}, to<&S::fetch_max_bytes>},
+    {"follower.replication.throttled.rate", int64(0), {unlimited}, to<&S::follower_throttled_rate>},
     {"group.consumer.assignment.interval.ms", int32(0), {"1000", "0"}, to_groups<&G::consumer_assignment_interval>},
     {"group.consumer.assignors", assignor_list, {"uniform,range"}, to_groups<&G::consumer_assignors>},
     {"group.consumer.heartbeat.interval.ms", int32(1), {"5000", "500"}, to_groups<&G::consumer_heartbeat_interval>},
@@ -154,7 +171,10 @@ constexpr auto broker_rows = std::to_array<BrokerSetting>({
     {"group.max.size", int32(1), {"2147483647"}, to_groups<&G::max_size>},
     {"group.min.session.timeout.ms", int32(0), {"6000"}, to_groups<&G::min_session_timeout>},
     {"kafka.version", {.check = check_release}, {"4.4"}, apply_release},
+    {"leader.replication.throttled.rate", int64(0), {unlimited}, to<&S::leader_throttled_rate>},
     {"log.cleaner.backoff.ms", int64(0), {"15000"}, to<&S::cleaner_backoff>},
+    {"log.dir", directory_list, {}, to<&S::log_dirs>},
+    {"log.dirs", directory_list, {}, to<&S::log_dirs>},  // After log.dir, so that it wins.
     {"log.retention.check.interval.ms", int64(1), {"300000"}, to<&S::retention_check_interval>},
     {"log.sync", one_of("always lazy"), {"lazy", "always"}, apply_sync},
     {"max.incremental.fetch.session.cache.slots", int32(0), {"1000"}, to<&S::max_incremental_fetch_session_cache_slots>},
@@ -203,10 +223,10 @@ constexpr auto topic_rows = std::to_array<TopicSetting>({
     {"flush.messages", int64(1), {unlimited}, "log.flush.interval.messages", apply_flush, "only 1 has an effect"},
     {"flush.ms", int64(0), {unlimited}, "log.flush.interval.ms", nullptr, {},
      {{{"log.flush.scheduler.interval.ms", int64(0), {unlimited}}}}},
-    {"follower.replication.throttled.replicas", replica_list, {""}},
+    {"follower.replication.throttled.replicas", replica_list, {""}, {}, to<&T::follower_throttled>},
     {"index.interval.bytes", int32(0), {"4096"}, "log.index.interval.bytes"},
     {.name = "internal.segment.bytes", .rule = int32(1), .apply = to<&T::segment_bytes>, .internal = true},
-    {"leader.replication.throttled.replicas", replica_list, {""}},
+    {"leader.replication.throttled.replicas", replica_list, {""}, {}, to<&T::leader_throttled>},
     {"local.retention.bytes", int64(-2), {"-2"}, "log.local.retention.bytes"},
     {"local.retention.ms", int64(-2), {"-2"}, "log.local.retention.ms"},
     {"max.compaction.lag.ms", int64(1), {unlimited}, "log.cleaner.max.compaction.lag.ms",
@@ -263,7 +283,6 @@ std::span<const TopicSetting> topic_catalog() { return topic_rows; }
 std::string_view replacement_for(std::string_view name) {
   if (name == "listeners") return "use --listen and --port";
   if (name == "advertised.listeners") return "use --advertise";
-  if (name == "log.dirs" || name == "log.dir") return "use --data";
   if (name == "broker.id" || name == "node.id" || name == "broker.rack") return "use --broker";
   if (name == "authorizer.class.name" || name == "sasl.enabled.mechanisms") return "every client may do everything";
   if (name == "ssl.keystore.location") return "traffic is not encrypted";

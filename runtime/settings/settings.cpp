@@ -100,6 +100,8 @@ TopicSettings resolve_topic(const Settings& broker, const Properties& overrides)
       if (const auto value = topic_value(broker, overrides, row)) row.apply(topic, *value);
     }
   }
+  if (broker.leader_throttled_rate == unthrottled) topic.leader_throttled = {};
+  if (broker.follower_throttled_rate == unthrottled) topic.follower_throttled = {};
   return topic;
 }
 

@@ -1,10 +1,12 @@
 // A broker's settings and a topic's, parsed. runtime/settings/catalog.cpp gives each field its Kafka name and default.
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <memory>
 #include <span>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "protocol/error_code.hpp"
@@ -17,6 +19,19 @@ namespace understudy {
 struct KafkaRelease;
 
 enum class Profile : std::uint8_t { fast, kafka };
+
+// As a replication throttle's bytes a second.
+inline constexpr std::int64_t unthrottled = INT64_MAX;
+
+// The replicas of a topic that a throttle covers.
+struct ThrottledReplicas {
+  bool all = false;
+  std::vector<std::pair<std::int32_t, NodeId>> listed;  // Partitions and brokers, sorted.
+
+  [[nodiscard]] bool covers(std::int32_t partition, NodeId broker) const {
+    return all || std::binary_search(listed.begin(), listed.end(), std::pair(partition, broker));
+  }
+};
 
 struct TopicSettings {
   BatchRules batch_rules;
@@ -35,6 +50,10 @@ struct TopicSettings {
   std::int64_t min_compaction_lag_ms = 0;
   std::int64_t max_compaction_lag_ms = INT64_MAX;
   std::int64_t delete_retention_ms = 0;
+
+  // Each is empty unless the broker has a rate for it.
+  ThrottledReplicas leader_throttled;
+  ThrottledReplicas follower_throttled;
 };
 
 struct InternalTopicSettings {
@@ -83,6 +102,7 @@ struct Settings {
   std::int32_t broker_count = 0;
   std::int32_t network_threads = 0;  // The process's event loops, which all its nodes share.
   bool log_sync_always = true;
+  std::vector<std::string> log_dirs;  // Read them through log_directories.hpp.
 
   std::int32_t num_partitions = 0;
   std::int32_t default_replication_factor = 0;
@@ -93,6 +113,8 @@ struct Settings {
   bool kill_ends_session = false;            // A link reset by a node's death ends its session at once.
   Milliseconds replica_lag_time_max{};
   std::int32_t replica_fetch_max_bytes = 0;
+  std::int64_t leader_throttled_rate = unthrottled;
+  std::int64_t follower_throttled_rate = unthrottled;
 
   Milliseconds retention_check_interval{};
   Milliseconds cleaner_backoff{};

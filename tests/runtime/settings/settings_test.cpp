@@ -109,12 +109,12 @@ TEST(Settings, AMistakeIsRefusedWithItsRemedy) {
 }
 
 TEST(Settings, ThoseWithNoEffectAreAcceptedAndNamed) {
-  const Properties given{{"num.io.threads", "8"},     {"log.dirs", "/var/kafka"},
+  const Properties given{{"num.io.threads", "8"},     {"broker.id", "7"},
                          {"log.preallocate", "true"}, {"listener.name.a.sasl.jaas.config", "secret"},
                          {"log.roll.hours", "1"},     {"num.partitions", "2"}};
   EXPECT_EQ(fast(given).num_partitions, 2);
-  EXPECT_EQ(ignored_settings(given),
-            (Names{"listener.name.a.sasl.jaas.config", "log.dirs (use --data)", "log.preallocate", "num.io.threads"}));
+  EXPECT_EQ(ignored_settings(given), (Names{"broker.id (use --broker)", "listener.name.a.sasl.jaas.config",
+                                            "log.preallocate", "num.io.threads"}));
 }
 
 TEST(Settings, TheCatalogUsesKafkasNames) {
