@@ -1,11 +1,19 @@
 #pragma once
 
+#include <cstdint>
 #include <span>
+#include <string>
 
 #include "protocol/messages/metadata.hpp"
 #include "protocol/records/batch.hpp"
 
 namespace understudy {
+
+class Recorder;
+struct ElectionReport;            // runtime/reports/election_report.hpp
+struct Event;                     // runtime/reports/event.hpp
+struct ServedRequest;             // runtime/reports/served_request.hpp
+enum class Probe : std::uint8_t;  // A rare path, which the simulator counts.
 
 struct ReplicaId {
   NodeId broker = no_node;
@@ -14,7 +22,8 @@ struct ReplicaId {
   friend auto operator<=>(const ReplicaId&, const ReplicaId&) = default;
 };
 
-// What nodes report to checkers. It outlives them, and no node reads it. A live runtime calls it from every loop.
+// What nodes report to checkers and to the recorder. It outlives them, and no node reads it. A live runtime calls it
+// from every loop. A call that is added here must be added to FanOutObserver too.
 class Observer {
  public:
   virtual ~Observer() = default;
@@ -35,6 +44,18 @@ class Observer {
   // A controller has made this state durable. `unclean` marks a leader from outside the ISR.
   virtual void partition_changed(const PartitionState& /*state*/, bool /*unclean*/) {}
   virtual void controller_elected(NodeId /*broker*/, ControllerEpoch /*epoch*/) {}
+  // Before any report on the topic's partitions, and again from each new controller.
+  virtual void topic_stored(const TopicId& /*topic*/, const std::string& /*name*/) {}
+  virtual void topic_removed(const TopicId& /*topic*/) {}
+  // A partition's leader changed, perhaps to none. Comes after `partition_changed`, as the brokers are told.
+  virtual void elected(const ElectionReport& /*report*/) {}
+
+  virtual void happened(const Event& /*event*/) {}
+  virtual void served(const ServedRequest& /*request*/) {}
+  virtual void reached(Probe /*probe*/) {}
+
+  // Only for `recorder_of`.
+  [[nodiscard]] virtual Recorder* as_recorder() { return nullptr; }
 };
 
 }  // namespace understudy

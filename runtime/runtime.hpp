@@ -10,6 +10,8 @@
 
 namespace understudy {
 
+class Recorder;
+
 enum class Death : std::uint8_t {
   kill,       // Memory is gone and written files are kept.
   power_cut,  // Unsynced bytes may be gone too.
@@ -39,6 +41,9 @@ class Runtime {
 
   // The rules for faults that strike clients' requests.
   [[nodiscard]] virtual RequestFaults& request_faults() = 0;
+
+  // What has happened so far. Any thread may read it, also after the run.
+  [[nodiscard]] virtual Recorder& recorder() = 0;
 
   // Sends a message from outside any actor. It cannot be answered.
   virtual void post(const Address& to, Message message) = 0;

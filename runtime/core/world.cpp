@@ -3,6 +3,8 @@
 #include <algorithm>
 
 #include "protocol/invariant.hpp"
+#include "runtime/reports/fan_out_observer.hpp"
+#include "runtime/reports/recorder.hpp"
 
 namespace understudy {
 
@@ -12,8 +14,17 @@ std::string node_directory_name(NodeId node) {
   return name;
 }
 
-World::World(LogLevel log_level, Logger::Clock clock, Observer* observer)
-    : logger_(log_level, clock), observer_(observer != nullptr ? *observer : no_observer_) {}
+World::World(LogLevel log_level, Logger::Clock clock, Observer* observer) : logger_(log_level, clock) {
+  // Live loops each have a clock of their own, and the recorder must put their reports in one order.
+  recorder_ = std::make_shared<Recorder>([this, clock, start = std::chrono::steady_clock::now()]() -> Duration {
+    if (clock == Logger::Clock::simulated) return first_loop().now().time_since_epoch();
+    return std::chrono::steady_clock::now() - start;
+  });
+  observer_ = recorder_;
+  if (observer != nullptr) {
+    observer_ = std::make_shared<FanOutObserver>(std::vector<Observer*>{recorder_.get(), observer});
+  }
+}
 
 Loop& World::loop_of(const Address& address) {
   if (loops_.size() == 1) return first_loop();

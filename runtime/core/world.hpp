@@ -34,7 +34,8 @@ class World : public virtual Runtime, public Executor {
   // A partition's replicas share a loop, connections are spread over all, and the other actors are on the first.
   [[nodiscard]] Loop& loop_of(const Address& address);
   [[nodiscard]] Loop& first_loop() { return *loops_.front(); }
-  [[nodiscard]] Observer& observer() { return observer_; }
+  [[nodiscard]] Observer& observer() { return *observer_; }
+  [[nodiscard]] Recorder& recorder() final { return *recorder_; }
   [[nodiscard]] Logger& logger() { return logger_; }
 
   // Called for each message between nodes.
@@ -57,9 +58,9 @@ class World : public virtual Runtime, public Executor {
   void tell_peers(const Life& life, LinkReset::Cause cause);
 
   Logger logger_;
-  Observer no_observer_;
-  Observer& observer_;
   RequestFaults request_faults_{[this](const Address& to, Message message) { post(to, std::move(message)); }};
+  std::shared_ptr<Recorder> recorder_;
+  std::shared_ptr<Observer> observer_;  // The recorder, and the one in the runtime's options if there is one.
   std::map<NodeId, std::unique_ptr<NodeJobs>> jobs_;
   std::map<NodeId, SharedLife> lives_;
   Incarnation last_incarnation_ = any_incarnation;

@@ -1,170 +1,27 @@
-// The commands that work through the control API: down, status, wait, fault, heal and reset.
+// The commands that work through the control API: down, wait, fault, heal and reset.
 #include <algorithm>
 
-#include "actors/coordinator/internal_topics.hpp"
 #include "protocol/messages/address.hpp"
 #include "tools/commands/cluster_commands.hpp"
 #include "tools/commands/condition_arguments.hpp"
+#include "tools/commands/control_call.hpp"
 #include "tools/control/http.hpp"
 #include "tools/control/json.hpp"
 
 namespace understudy {
 namespace {
 
-constexpr Duration patience = 30s;
 constexpr Duration shutdown_patience = 5min;
-constexpr int timed_out = 408;
-
-// Gives the answer to a call that succeeded or whose wait timed out, and throws for any other.
-Task<Json> call(CommandContext& context, const char* method, std::string path, std::string body = {},
-                Duration limit = patience) {
-  ControlRequest request{.method = method, .path = std::move(path), .body = std::move(body)};
-  const auto response = co_await context.control.call(context.script, std::move(request), limit);
-  auto answer = Json::parse(response.body, nullptr, false);
-  if (!answer.is_object() || (response.status != 200 && !answer.contains("error"))) {
-    throw std::runtime_error("what answered is not understudy's control API; check --control");
-  }
-  if (response.status == 200 || response.status == timed_out) co_return answer;
-  const auto message = printable(answer.value("error", ""));
-  if (response.status == 400) throw std::invalid_argument(message);
-  throw std::runtime_error(message);
-}
-
-std::string cell(const Json& value) {
-  if (value.is_null()) return "unknown";
-  if (value.is_string()) return printable(value.get_ref<const std::string&>());
-  if (!value.is_array()) return value.dump();
-  std::vector<std::string> items;
-  for (const auto& item : value) items.push_back(cell(item));
-  return items.empty() ? "none" : join(items, ",");
-}
-
-std::string table(const std::vector<std::vector<std::string>>& rows) {
-  std::vector<std::size_t> widths(rows.front().size());
-  for (const auto& row : rows) {
-    for (std::size_t column = 0; column < row.size(); ++column) {
-      widths[column] = std::max(widths[column], row[column].size());
-    }
-  }
-  std::string text;
-  for (const auto& row : rows) {
-    std::string line;
-    for (std::size_t column = 0; column < row.size(); ++column) {
-      line += fmt::format("{:<{}}  ", row[column], widths[column]);
-    }
-    text += fmt::format("{}\n", trim(line));
-  }
-  return text;
-}
-
-std::string node_state_text(const Json& node) {
-  return cell(node.at("state")) + (node.at("isolated") == true ? ", isolated" : "");
-}
-
-std::string fault_text(const Json& fault) {
-  std::vector<std::string> names;
-  for (const auto& node : fault.at("nodes")) {
-    names.push_back(node.is_number() ? node_name(NodeId{node.get<std::int32_t>()}) : cell(node));
-  }
-  return fmt::format("fault {}: {} {}", cell(fault.at("id")), cell(fault.at("kind")), join(names, ", "));
-}
-
-std::string partitions_text(const Json& partitions) {
-  if (partitions.empty()) return "No partitions.\n";
-  std::vector<std::vector<std::string>> rows{
-      {"PARTITION", "LEADER", "EPOCH", "REPLICAS", "ISR", "START", "HIGH WATERMARK", "END"}};
-  for (const auto& row : partitions) {
-    rows.push_back({cell(row.at("topic")) + "-" + cell(row.at("partition")),
-                    row.at("leader") == raw(no_node) ? "none" : cell(row.at("leader"))});
-    for (const auto* key : {"leader_epoch", "replicas", "isr", "log_start", "high_watermark", "log_end"}) {
-      rows.back().push_back(cell(row.at(key)));
-    }
-  }
-  return table(rows);
-}
-
-std::string groups_text(const Json& cluster) {
-  if (!cluster.contains("groups")) return {};
-  std::vector<std::vector<std::string>> rows{{"GROUP", "TYPE", "STATE", "GENERATION", "MEMBERS", "COORDINATOR", "LAG"}};
-  for (const auto& group : cluster.at("groups")) {
-    auto& row = rows.emplace_back();
-    for (const auto* key : {"group", "type", "state", "generation", "members", "coordinator", "lag"}) {
-      row.push_back(cell(group.at(key)));
-    }
-  }
-  return (rows.size() > 1 ? "\n" + table(rows) : "") +
-         (cluster.at("groups_complete") == true ? "" : "\nA coordinator does not answer, so its groups are unknown.\n");
-}
-
-std::string status_text(const Json& cluster) {
-  const auto& controller = cluster.at("controller");
-  std::string notes;
-  const auto note_failure = [&notes](const std::string& name, const Json& node) {
-    if (node.contains("failure")) notes += fmt::format("{} failed: {}\n", name, cell(node.at("failure")));
-  };
-  std::vector<std::vector<std::string>> rows{{"NODE", "STATE", "ADDRESS", "RACK", "ROLE"}};
-  for (const auto& broker : cluster.at("brokers")) {
-    rows.push_back({"broker:" + cell(broker.at("id")), node_state_text(broker), cell(broker.at("address")),
-                    broker.at("rack").is_null() ? "-" : cell(broker.at("rack")),
-                    broker.at("id") == controller ? "controller, epoch " + cell(cluster.at("controller_epoch")) : ""});
-    note_failure(rows.back().front(), broker);
-  }
-  rows.push_back({"zookeeper", node_state_text(cluster.at("zookeeper"))});
-  note_failure("zookeeper", cluster.at("zookeeper"));
-  for (const auto& fault : cluster.at("faults")) notes += fault_text(fault) + "\n";
-  return fmt::format("{}\n{}{}", table(rows), notes.empty() ? "" : notes + "\n",
-                     controller.is_null() ? "No controller is active, so the partitions are unknown.\n"
-                                          : partitions_text(cluster.at("partitions")) + groups_text(cluster));
-}
 
 class Down final : public ScriptCommand {
  public:
   void describe(Options& /*options*/) override {}
 
   Task<ExitStatus> run(CommandContext& context) override {
-    const auto answer = co_await call(context, "POST", "/v1/shutdown", "", shutdown_patience);
+    const auto answer = co_await call_control(context, "POST", "/v1/shutdown", "", shutdown_patience);
     context.output.line("{}", json ? json_text(answer) : "stopped");
     co_return ExitStatus::done;
   }
-};
-
-class Status final : public ScriptCommand {
- public:
-  void describe(Options& options) override {
-    options.value("--topic", "NAME", topics_, "Only this topic's partitions; may be repeated");
-    options.flag("--offline", offline_, "Only partitions with no leader");
-    options.flag("--under-replicated", under_replicated_, "Only partitions whose ISR lacks a replica");
-  }
-
-  Task<ExitStatus> run(CommandContext& context) override {
-    auto cluster = co_await call(context, "GET", "/v1/cluster");
-    auto& partitions = cluster.at("partitions").get_ref<Json::array_t&>();
-    for (const auto& topic : topics_) {
-      const auto is_of_topic = [&](const Json& partition) { return partition.at("topic") == topic; };
-      if (!cluster.at("controller").is_null() && std::ranges::none_of(partitions, is_of_topic)) {
-        throw std::runtime_error("there is no topic " + quote(topic));
-      }
-    }
-    std::erase_if(partitions, [this](const Json& partition) { return !passes_filters(partition); });
-    // Fifty rows for each internal topic would bury the user's own.
-    const bool is_filtered = !topics_.empty() || offline_ || under_replicated_;
-    if (!json && !is_filtered) {
-      std::erase_if(partitions, [](const Json& partition) { return is_internal_topic(cell(partition.at("topic"))); });
-    }
-    context.output.write(json ? json_text(cluster) + "\n" : status_text(cluster));
-    co_return ExitStatus::done;
-  }
-
- private:
-  [[nodiscard]] bool passes_filters(const Json& partition) const {
-    return (topics_.empty() || std::ranges::count(topics_, cell(partition.at("topic"))) > 0) &&
-           (!offline_ || partition.at("leader") == raw(no_node)) &&
-           (!under_replicated_ || partition.at("isr").size() < partition.at("replicas").size());
-  }
-
-  std::vector<std::string> topics_;
-  bool offline_ = false;
-  bool under_replicated_ = false;
 };
 
 class WaitFor final : public ScriptCommand {
@@ -181,7 +38,7 @@ class WaitFor final : public ScriptCommand {
     // The cluster may still be starting.
     while (answer.is_null()) {
       try {
-        answer = co_await call(context, "POST", "/v1/wait", json_text(request), timeout_ + patience);
+        answer = co_await call_control(context, "POST", "/v1/wait", json_text(request), timeout_ + control_patience);
       } catch (const ClusterUnreachable&) {
         if (context.script.now() + reconnect_pause >= deadline) throw;
       }
@@ -215,7 +72,7 @@ class InjectFault final : public ScriptCommand {
     check_options({parse_fault_kind(kind_), parse_target(target_), duration_, wipe_});
     Json request{{"kind", kind_}, {"target", target_}, {"wipe", wipe_}};
     if (duration_) request["for"] = duration_text(*duration_);
-    auto answer = co_await call(context, "POST", "/v1/faults", json_text(request));
+    auto answer = co_await call_control(context, "POST", "/v1/faults", json_text(request));
     if (!json) answer["kind"] = kind_;
     context.output.line("{}", json ? json_text(answer) : fault_text(answer));
     co_return ExitStatus::done;
@@ -236,7 +93,7 @@ class Heal final : public ScriptCommand {
 
   Task<ExitStatus> run(CommandContext& context) override {
     const auto path = id_ ? fmt::format("/v1/faults/{}", *id_) : "/v1/faults";
-    const auto answer = co_await call(context, "DELETE", path);
+    const auto answer = co_await call_control(context, "DELETE", path);
     std::string text;
     for (const auto& fault : answer.at("healed")) text += fmt::format("healed {}\n", fault_text(fault));
     if (text.empty()) text = "no fault was in force\n";
@@ -257,7 +114,7 @@ class Reset final : public ScriptCommand {
   Task<ExitStatus> run(CommandContext& context) override {
     auto request = Json::object();
     if (prefix_) request["prefix"] = *prefix_;
-    const auto answer = co_await call(context, "POST", "/v1/reset", json_text(request), 4 * patience);
+    const auto answer = co_await call_control(context, "POST", "/v1/reset", json_text(request), 4 * control_patience);
     context.output.line("{}", json ? json_text(answer) : "reset");
     co_return ExitStatus::done;
   }
@@ -271,7 +128,7 @@ class Reset final : public ScriptCommand {
 Task<std::vector<Endpoint>> find_brokers(CommandContext& context, std::string bootstrap_servers) {
   std::vector<Endpoint> brokers;
   if (bootstrap_servers.empty()) {
-    const auto cluster = co_await call(context, "GET", "/v1/cluster");
+    const auto cluster = co_await call_control(context, "GET", "/v1/cluster");
     for (const auto& broker : cluster.at("brokers")) brokers.push_back(parse_endpoint(cell(broker.at("address"))));
   } else {
     for (const auto server : split(bootstrap_servers, ',')) brokers.push_back(parse_endpoint(trim(server)));
@@ -285,14 +142,6 @@ CommandEntry down_command() {
           "  understudy down\n"
           "  understudy down --control http://127.0.0.1:41234",
           make_command<Down>};
-}
-
-CommandEntry status_command() {
-  return {"status", "Show the brokers, the controller, and each partition's leader, ISR and offsets",
-          "Examples:\n"
-          "  understudy status --topic orders\n"
-          "  understudy status --offline --json",
-          make_command<Status>};
 }
 
 CommandEntry wait_command() {
