@@ -41,6 +41,7 @@ class Commit {
 
   // The one that was being changed last.
   [[nodiscard]] const PartitionId& partition() const { return partition_; }
+  [[nodiscard]] const std::map<PartitionId, std::string>& damaged() const { return damaged_; }
 
  private:
   StoredLog* find(const PartitionId& partition) {
@@ -160,20 +161,28 @@ class Commit {
   void apply(const log_change::Truncate& truncate) {
     auto* log = find(partition_);
     if (log == nullptr || truncate.end >= log->end()) return;
-    LogReading reading(files_, *log, state_.limits);
-    cut(*log, reading, reading.locate_cut(truncate.end));
+    const auto old_end = log->end();
+    try {
+      LogReading reading(files_, *log, state_.limits);
+      cut(*log, reading, reading.locate_cut(truncate.end));
+    } catch (const DamagedLog&) {
+      if (!cut_at_damage(*log, old_end)) throw;
+    }
   }
 
   void apply(const log_change::CutDamage& /*cut*/) {
-    auto* log = find(partition_);
-    if (log == nullptr) return;
-    LogReading reading(files_, *log, state_.limits);
+    if (auto* log = find(partition_)) cut_at_damage(*log, log->end());
+  }
+
+  bool cut_at_damage(StoredLog& log, Offset old_end) {
+    LogReading reading(files_, log, state_.limits);
     auto damage = reading.find_damage();
-    if (!damage) return;
-    const auto old_end = log->end();
-    damage->at.offset = std::max(damage->at.offset, log->start());  // Deleted records stay deleted.
-    cut(*log, reading, damage->at);
+    if (!damage) return false;
+    damage->at.offset = std::max(damage->at.offset, log.start());  // Deleted records stay deleted.
+    cut(log, reading, damage->at);
     state_.note_damage(partition_, damage->message, old_end);
+    damaged_[partition_] = std::move(damage->message);
+    return true;
   }
 
   void cut(StoredLog& log, LogReading& reading, const LogPosition& at) {
@@ -215,6 +224,7 @@ class Commit {
   PartitionId partition_;
   bool sync_ = false;
   std::vector<PartitionId> to_sync_;
+  std::map<PartitionId, std::string> damaged_;
   std::vector<std::pair<std::string, std::uint64_t>> trims_;  // Paths with the size to keep. 0 removes.
 };
 
@@ -346,12 +356,19 @@ void LogStore::set_cluster_id(FileSystem& files, const std::string& cluster_id) 
   });
 }
 
-void LogStore::forget_damage(FileSystem& files) {
+void LogStore::forget_damage(FileSystem& files, const std::optional<PartitionId>& only) {
   state_->change(files, [&] {
-    if (state_->manifest.damaged.empty()) return;
-    state_->manifest.damaged.clear();
-    state_->record_alone(files, {}, journalled::ForgetDamage{});
+    const auto is_meant = [&only](const auto& entry) { return !only || entry.first == *only; };
+    if (std::erase_if(state_->manifest.damaged, is_meant) == 0) return;
+    state_->record_alone(files, only.value_or(PartitionId()), journalled::ForgetDamage{});
   });
+}
+
+std::optional<std::string> LogStore::find_damage(FileSystem& files, const PartitionId& partition) {
+  const auto found = state_->manifest.logs.find(partition);
+  if (found == state_->manifest.logs.end()) return std::nullopt;
+  const auto damage = LogReading(files, found->second, state_->limits).find_damage();
+  return damage ? std::optional(damage->message) : std::nullopt;
 }
 
 void LogStore::mark_damaged(FileSystem& files, const PartitionId& partition) {
@@ -360,10 +377,11 @@ void LogStore::mark_damaged(FileSystem& files, const PartitionId& partition) {
     state_->record_alone(files, partition, journalled::Suspect{});
 }
 
-void LogStore::commit(FileSystem& files, std::span<const LogChange> changes, Timestamp now) {
+std::map<PartitionId, std::string> LogStore::commit(FileSystem& files, std::span<const LogChange> changes,
+                                                    Timestamp now) {
+  Commit commit(files, *state_, state_->configurations, state_->settings->topic_defaults, now);
   state_->change(files, [&] {
     state_->last_commit_time = now;
-    Commit commit(files, *state_, state_->configurations, state_->settings->topic_defaults, now);
     try {
       commit.run(changes);
     } catch (const DamagedLog&) {
@@ -372,6 +390,7 @@ void LogStore::commit(FileSystem& files, std::span<const LogChange> changes, Tim
       throw;
     }
   });
+  return commit.damaged();
 }
 
 LogSummary LogStore::summary(const PartitionId& partition) const {

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <functional>
+#include <map>
 #include <memory>
 #include <optional>
 #include <string>
@@ -112,14 +113,18 @@ class LogStore {
   // nothing changed, for another broker's directory or a newer format.
   [[nodiscard]] RecoveredStore recover(FileSystem& files, Uuid fresh_id);
   void set_cluster_id(FileSystem& files, const std::string& cluster_id);
-  void forget_damage(FileSystem& files);
+  // Of one log, or of all.
+  void forget_damage(FileSystem& files, const std::optional<PartitionId>& only = std::nullopt);
+  // Reads the whole log, and names its first bad batch.
+  [[nodiscard]] std::optional<std::string> find_damage(FileSystem& files, const PartitionId& partition);
   // After a read met DamagedLog: the next recovery checks this log in full, cuts it at the damage and reports it.
   void mark_damaged(FileSystem& files, const PartitionId& partition);
 
   // Applies the changes in order, with one journal entry and at most one sync of it. On return they survive a kill.
   // They also survive a power cut, except for appends to logs whose settings say not to sync. After an
   // IoError from this or from a checkpoint, commits and reads fail until a new store has recovered the directory.
-  void commit(FileSystem& files, std::span<const LogChange> changes, Timestamp now);
+  // A truncation that meets damage becomes a CutDamage. Gives the logs that were cut so, each with its damage.
+  std::map<PartitionId, std::string> commit(FileSystem& files, std::span<const LogChange> changes, Timestamp now);
 
   // The log as it is now, such as after a truncation.
   [[nodiscard]] LogSummary summary(const PartitionId& partition) const;

@@ -79,7 +79,7 @@ struct Damage {
   UNDERSTUDY_FIELDS(warning)
 };
 
-// Of every log.
+// Of the step's log, or of every log if it names none.
 struct ForgetDamage {
   UNDERSTUDY_FIELDS()
 };

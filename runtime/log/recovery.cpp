@@ -138,7 +138,10 @@ class Replayer {
 
   void apply(const journalled::Damage& damage) { state_.manifest.damaged[partition_] = damage.warning; }
 
-  void apply(const journalled::ForgetDamage& /*forget*/) { state_.manifest.damaged.clear(); }
+  void apply(const journalled::ForgetDamage& /*forget*/) {
+    auto& damaged = state_.manifest.damaged;
+    partition_.topic.is_zero() ? damaged.clear() : void(damaged.erase(partition_));
+  }
 
   Batch take_batch(bool whole) {
     const auto header = read_batch_header(payload_.span());

@@ -150,11 +150,27 @@ TEST_F(DamageTest, AFalseAlarmCutsNothingAndIsCheckedOnce) {
   EXPECT_FALSE(reads_segment());
 }
 
-TEST_F(DamageTest, ATruncationThatMeetsDamageHasItCutOutAtTheNextStart) {
+TEST_F(DamageTest, ATruncationThatMeetsDamageCutsItOutAndReportsIt) {
   fill();
   flip_byte(*disk, segments().at(0), 300);
-  EXPECT_THROW(commit({{orders, log_change::Truncate{60}}}), DamagedLog);
+  const std::vector<LogChange> truncation{{orders, log_change::Truncate{60}}};
+  EXPECT_TRUE(mentions(store->commit(*disk, truncation, 0).at(orders), ".log has a"));
+  EXPECT_TRUE(same_batches(read(), written_from(0, 2)));
   EXPECT_EQ(restart().damaged, std::vector{orders});
+  EXPECT_TRUE(same_batches(read(), written_from(0, 2)));
+}
+
+TEST_F(DamageTest, ALogCutAtItsDamageIsReportedUntilThatIsForgotten) {
+  fill();
+  EXPECT_FALSE(store->find_damage(*disk, orders));
+  flip_byte(*disk, segments().at(0), 300);
+  EXPECT_TRUE(store->find_damage(*disk, orders));
+  commit({{orders, log_change::CutDamage{}}});
+  EXPECT_TRUE(same_batches(read(), written_from(0, 2)));
+  store->forget_damage(*disk, PartitionId{orders.topic, orders.index + 1});
+  EXPECT_EQ(restart().damaged, std::vector{orders});
+  store->forget_damage(*disk, orders);
+  EXPECT_TRUE(restart().damaged.empty());
   EXPECT_TRUE(same_batches(read(), written_from(0, 2)));
 }
 
