@@ -108,7 +108,7 @@ std::string suggestion(std::string_view typed, std::span<const std::string_view>
   std::string_view best;
   auto best_distance = std::max<std::size_t>(2, lower.size() / 3) + 1;
   for (const auto name : names) {
-    if (const auto distance = edit_distance(lower, name); distance < best_distance) {
+    if (const auto distance = edit_distance(lower, lower_case(name)); distance < best_distance) {
       best = name;
       best_distance = distance;
     }

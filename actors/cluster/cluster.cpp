@@ -264,7 +264,7 @@ Task<AppliedFault> inject_fault(Script& script, Fault fault) {
   return ask_cluster<AppliedFault>(script, std::move(fault));
 }
 
-Task<std::vector<AppliedFault>> heal(Script& script, std::optional<FaultId> id) {
+Task<std::vector<AppliedFault>> heal(Script& script, std::optional<FaultId> id, bool /*discard*/) {
   return ask_cluster<std::vector<AppliedFault>>(script, Heal{id});
 }
 

@@ -43,8 +43,9 @@ struct ClusterSpec {
   std::vector<BrokerSpec> brokers;
   SharedSettings settings;  // ZooKeeper's.
   LogStoreLimits store_limits;
-  std::vector<TopicRequest> topics;  // For whoever starts or resets the cluster to make.
-  std::int32_t zookeeper_port = 0;   // From Runtime::reserve_port. With 0, clients cannot reach ZooKeeper.
+  std::vector<TopicRequest> topics;       // For whoever starts or resets the cluster to make.
+  std::string listen_host = "127.0.0.1";  // Where an added broker's port is reserved.
+  std::int32_t zookeeper_port = 0;        // From Runtime::reserve_port. With 0, clients cannot reach ZooKeeper.
 };
 
 inline constexpr Address cluster_address{.node = operator_node, .role = Role::cluster};
@@ -67,12 +68,25 @@ Task<> stop_cluster(Script& script);
 // Asks the controller and the brokers. What cannot be reached is left unknown.
 Task<ClusterStatus> cluster_status(Script& script);
 
-// Returns once the fault is in force. Throws ClusterError, having changed nothing, if its target names nothing.
+// Starts one more broker, and gives it as it was started. It serves a little later; `await_serving` waits for that.
+// What is left out is filled in: the id after the highest, the other brokers' advertised host, the cluster's settings,
+// and the port after the highest, or else a free one. Throws ClusterError if the id or the port is taken.
+Task<BrokerSpec> add_broker(Script& script, BrokerSpec broker = {});
+
+// Ends a broker for good, with a controlled shutdown if it runs, then empties its directory and frees its port. Its
+// replicas are not moved. Throws ClusterError if there is no such broker, or no other.
+Task<> remove_broker(Script& script, NodeId id);
+
+// Returns once the fault is in force. Throws, having changed nothing, std::invalid_argument if its options do not fit
+// and ClusterError if it names something that does not exist.
 Task<AppliedFault> inject_fault(Script& script, Fault fault);
 
-// Undoes one fault, or all, and gives those undone. A node restarts once no fault keeps it down, and serves a little
-// later. Throws ClusterError if no fault in force has the id.
-Task<std::vector<AppliedFault>> heal(Script& script, std::optional<FaultId> id = std::nullopt);
+// Undoes one fault, or all, and gives those undone. `discard` loses what they hold. A node restarts once no fault keeps
+// it down, and serves a little later. Throws ClusterError if no fault in force has the id.
+Task<std::vector<AppliedFault>> heal(Script& script, std::optional<FaultId> id = std::nullopt, bool discard = false);
+
+// Every fault so far, healed or not, by id. Of those that have ended, only the newest 10,000 are kept.
+Task<std::vector<AppliedFault>> fault_history(Script& script);
 
 struct WaitOutcome {
   std::string obstacle;  // Why the condition does not hold. Empty if it does.

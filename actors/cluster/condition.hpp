@@ -17,6 +17,8 @@ struct Condition {
     controller,  // A running broker is the controller.
     group,       // The group is stable, with `size` members if that is given. For a size of 0 it is empty.
     lag,         // It has committed all but `lag_max` records.
+    reassigned,  // No partition is being reassigned.
+    fired,       // The fault has fired `count` times.
   };
 
   Kind kind = Kind::healthy;
@@ -26,6 +28,8 @@ struct Condition {
   std::optional<std::string> group_id;
   std::optional<std::int32_t> after_generation;
   std::int64_t lag_max = 0;
+  FaultId fault{};
+  std::int64_t count = 1;
 };
 
 // Why the condition does not hold, for the user. Empty if it does.

@@ -4,100 +4,137 @@
 
 #include <algorithm>
 #include <array>
+#include <cctype>
 
-#include "actors/cluster/status.hpp"
+#include "actors/cluster/fault_options.hpp"
 #include "protocol/messages/address.hpp"
-#include "runtime/random.hpp"
 #include "runtime/text.hpp"
 
 namespace understudy {
 namespace {
 
-// In the order of FaultKind and of Target::Kind.
-constexpr std::array<std::string_view, 4> fault_names = {"kill", "power-cut", "start", "isolate"};
-constexpr std::array<std::string_view, 8> target_names = {"broker",   "rack",      "controller", "leader",
-                                                          "follower", "zookeeper", "random",     "all"};
+// In the order of Target::Kind.
+constexpr auto target_names =
+    std::to_array<std::string_view>({"broker", "rack", "controller", "leader", "follower", "zookeeper", "random", "all",
+                                     "coordinator", "clients", "group"});
 constexpr std::string_view target_forms =
-    "broker:2, broker:1,3, rack:NAME, controller, leader:TOPIC-PARTITION, follower:TOPIC-PARTITION, zookeeper, random "
-    "and all";
+    "broker:2, broker:1,3, rack:NAME, controller, leader:TOPIC-PARTITION, follower:TOPIC-PARTITION, "
+    "coordinator:GROUP, zookeeper, clients, random and all";
 
-const NodeStatus& node_status(const ClusterStatus& status, NodeId node) {
-  if (node == zookeeper_node) return status.zookeeper;
-  if (const auto* broker = status.broker(node)) return *broker;
-  std::vector<NodeId> ids;
-  ids.reserve(status.brokers.size());
-  for (const auto& broker : status.brokers) ids.push_back(broker.id);
-  throw ClusterError(fmt::format("there is no broker {}; the brokers are {}", raw(node), join(ids, ", ")));
+bool is_clients(const Target& target) { return target.kind == Target::Kind::clients; }
+bool is_link(FaultKind kind) { return kind == FaultKind::cut || kind == FaultKind::slow || kind == FaultKind::hold; }
+
+Target pin(const Target& target, const std::vector<NodeId>& nodes) {
+  using enum Target::Kind;
+  const auto kind = target.kind;
+  const bool had_choice =
+      kind == controller || kind == leader || kind == follower || kind == coordinator || kind == random;
+  return had_choice && !nodes.empty() ? Target{.brokers = nodes} : target;
 }
 
-// Whether the fault would change anything about the node. A target that has a choice picks such a one.
-bool would_affect(const Fault& fault, const NodeStatus& node) {
-  if (fault.kind == FaultKind::start) return !node.runs();
-  return node.runs() && !(fault.kind == FaultKind::isolate && node.isolated);
+std::string shell_word(const std::string& word) {
+  const auto is_plain = [](char letter) {
+    return std::isalnum(static_cast<unsigned char>(letter)) != 0 ||
+           std::string_view("_-.,:/=+@%").find(letter) != std::string_view::npos;
+  };
+  if (!word.empty() && std::ranges::all_of(word, is_plain)) return word;
+  std::string quoted = "'";
+  for (const char letter : word) quoted += letter == '\'' ? std::string(R"('\'')") : std::string(1, letter);
+  return quoted + "'";
 }
 
-const PartitionState& partition_state(const ClusterStatus& status, const PartitionName& name) {
-  const auto* partition = status.partition(name);
-  if (partition == nullptr) throw ClusterError("there is no partition " + quote(name.text()));
-  return partition->state;
+void require(bool holds, const Fault& fault, std::string_view complaint) {
+  if (!holds) throw std::invalid_argument(fmt::format("{} {}", fault_name(fault.kind), complaint));
 }
 
-NodeId pick_follower(const Fault& fault, const ClusterStatus& status) {
-  const auto& state = partition_state(status, fault.target.partition);
-  auto followers = state.replicas;
-  std::erase(followers, state.leader);
-  if (followers.empty()) throw ClusterError(fault.target.partition.text() + " has no follower");
-  const auto affected =
-      std::ranges::find_if(followers, [&](NodeId id) { return would_affect(fault, node_status(status, id)); });
-  return affected == followers.end() ? followers.front() : *affected;
-}
-
-std::vector<NodeId> brokers_where(const ClusterStatus& status, const auto& matches, const std::string& if_none) {
-  std::vector<NodeId> nodes;
-  for (const auto& broker : status.brokers) {
-    if (matches(broker)) nodes.push_back(broker.id);
-  }
-  if (nodes.empty()) throw ClusterError(if_none);
-  return nodes;
-}
-
-std::vector<NodeId> named_nodes(const Fault& fault, const ClusterStatus& status, Random& random) {
-  const auto& target = fault.target;
-  if (needs_controller(target) && status.controller == no_node) {
-    throw ClusterError("the target is unknown, because no controller is active");
-  }
-  switch (target.kind) {
-    case Target::Kind::brokers:
-      for (const auto id : target.brokers) node_status(status, id);
-      return target.brokers;
-    case Target::Kind::rack:
-      return brokers_where(
-          status, [&](const BrokerStatus& broker) { return broker.rack == target.rack; },
-          "no broker is in rack " + quote(target.rack));
-    case Target::Kind::controller:
-      return {status.controller};
-    case Target::Kind::leader: {
-      const auto leader = partition_state(status, target.partition).leader;
-      if (leader == no_node) throw ClusterError(target.partition.text() + " has no leader");
-      return {leader};
+void check_fit(const Fault& fault, const FaultOption& option) {
+  const auto text = option.get(fault);
+  if (!text) return;
+  if (!option.fits(fault.kind)) {
+    require(option.form != FaultOption::Form::positional, fault,
+            "takes one target; name several brokers as broker:1,3");
+    require(option.name != "for", fault, "leaves nothing to heal, so it does not take --for");
+    std::vector<std::string_view> takers;
+    for (std::size_t kind = 0; kind < fault_kinds().size(); ++kind) {
+      if (option.fits(static_cast<FaultKind>(kind))) takers.push_back(fault_kinds()[kind].name);
     }
-    case Target::Kind::follower:
-      return {pick_follower(fault, status)};
-    case Target::Kind::zookeeper:
-      return {zookeeper_node};
-    case Target::Kind::random:
-      return {random.pick(brokers_where(
-          status, [&](const BrokerStatus& broker) { return would_affect(fault, broker); },
-          fmt::format("no broker is left to {}", fault_name(fault.kind))))};
-    case Target::Kind::all:
-      break;
+    require(false, fault, fmt::format("does not take {}, which is for {}", option.word(), join(takers, ", ")));
   }
-  std::vector<NodeId> nodes{zookeeper_node};
-  for (const auto& broker : status.brokers) nodes.push_back(broker.id);
-  return nodes;
+  // A value that was set in C++ gets the checks of one that was typed.
+  Fault scratch;
+  option.set(scratch, *text);
+}
+
+void check_targets(const Fault& fault) {
+  using enum Target::Kind;
+  const auto names = [&fault](Target::Kind kind) { return fault.target.kind == kind || fault.peer.kind == kind; };
+  const bool on_clients = strikes_requests(fault) || fault.kind == FaultKind::disconnect;
+  if (fault.kind == FaultKind::evict) return require(names(group), fault, "needs a group, such as group:billing");
+  require(!names(group), fault, "cannot strike a group; for the broker that coordinates it, write coordinator:GROUP");
+  if (is_link(fault.kind)) {
+    require(fault.target.given() && fault.peer.given(), fault, "needs two ends, such as broker:1 broker:2");
+    require(!is_clients(fault.target) || !is_clients(fault.peer), fault, "needs a node at one end");
+  } else if (!on_clients) {
+    require(fault.target.given(), fault, "needs a target, such as broker:2 or leader:orders-0");
+    require(!names(clients), fault, "cannot strike clients; try cut, slow, hold or disconnect");
+  }
+  const bool only_brokers = strikes_requests(fault) || fault.kind == FaultKind::expire_session;
+  require(!only_brokers || !names(zookeeper), fault, "strikes brokers here, not zookeeper");
+}
+
+void check_hold(const Fault& fault) {
+  if (strikes_requests(fault)) return require(!fault.message, fault, "picks clients' requests by --api, not --message");
+  for (const auto& option : fault_options()) {
+    const bool narrows_requests = option.fits(FaultKind::error) && !option.fits(FaultKind::kill);
+    require(!narrows_requests || !option.get(fault), fault,
+            fmt::format("takes {} only to or from clients; between nodes, use --message", option.word()));
+  }
+}
+
+void check_needs(const Fault& fault) {
+  switch (fault.kind) {
+    case FaultKind::slow:
+      return require(fault.delay > 0ns || fault.jitter > 0ns || fault.bandwidth.has_value(), fault,
+                     "needs --delay, --jitter or --bandwidth");
+    case FaultKind::hold:
+      return check_hold(fault);
+    case FaultKind::disk:
+      require(std::ranges::count(std::array{fault.full, fault.fail, fault.slow, fault.corrupt}, true) == 1, fault,
+              "needs one of --full, --fail, --slow and --corrupt");
+      return require(fault.slow || !fault.delay, fault, "takes --delay only with --slow");
+    case FaultKind::clock:
+      return require(fault.skew && std::chrono::abs(*fault.skew) >= 1ms, fault, "needs --skew, such as 5m or -30s");
+    case FaultKind::error:
+      require(fault.api.has_value(), fault, "needs --api, such as Produce");
+      return require(fault.code && fault.code != ErrorCode::none, fault, "needs --code, such as NOT_ENOUGH_REPLICAS");
+    case FaultKind::delay:
+      return require(fault.by > 0ns, fault, "needs --by, such as 2s");
+    default:
+      return;
+  }
 }
 
 }  // namespace
+
+std::string Target::text() const {
+  const std::string name(target_names.at(raw(kind)));
+  if (kind == Kind::brokers) return name + ":" + join(brokers, ",");
+  if (kind == Kind::rack) return name + ":" + rack;
+  if (kind == Kind::leader || kind == Kind::follower) return name + ":" + partition.text();
+  return kind == Kind::coordinator || kind == Kind::group ? name + ":" + group : name;
+}
+
+Fault AppliedFault::pinned() const {
+  auto result = fault;
+  result.target = pin(fault.target, nodes);
+  result.peer = pin(fault.peer, peers);
+  return result;
+}
+
+std::string AppliedFault::text() const {
+  const auto line = fault_line(pinned());
+  return line.substr(line.find(' ') + 1);
+}
 
 NodeId parse_broker_id(std::string_view text) {
   const auto id = parse_number<std::int32_t>(trim(text));
@@ -115,59 +152,71 @@ PartitionName parse_partition_name(std::string_view text) {
 }
 
 Target parse_target(std::string_view text) {
+  using enum Target::Kind;
   const auto word = text.substr(0, text.find(':'));
   const auto detail = text.substr(std::min(word.size() + 1, text.size()));
   const auto* name = std::ranges::find(target_names, word);
   Target target{.kind = static_cast<Target::Kind>(name - target_names.begin())};
-  const bool has_partition = target.kind == Target::Kind::leader || target.kind == Target::Kind::follower;
-  const bool has_detail = has_partition || target.kind == Target::Kind::brokers || target.kind == Target::Kind::rack;
+  const bool has_partition = target.kind == leader || target.kind == follower;
+  const bool has_group = target.kind == coordinator || target.kind == group;
+  const bool has_detail = has_partition || has_group || target.kind == brokers || target.kind == rack;
   if (name == target_names.end() || has_detail == detail.empty()) {
-    throw std::invalid_argument(fmt::format("{} is not a target; the targets are {}", quote(text), target_forms));
+    throw std::invalid_argument(fmt::format("{} is not a target; the targets are {}{}", quote(text), target_forms,
+                                            name == target_names.end() ? suggestion(word, target_names) : ""));
   }
   if (has_partition) target.partition = parse_partition_name(detail);
-  if (target.kind == Target::Kind::rack) target.rack = detail;
-  if (target.kind == Target::Kind::brokers) {
+  if (has_group) target.group = detail;
+  if (target.kind == rack) target.rack = detail;
+  if (target.kind == brokers) {
     for (const auto id : split(detail, ',')) target.brokers.push_back(parse_broker_id(id));
   }
   return target;
 }
 
 FaultKind parse_fault_kind(std::string_view text) {
-  const auto* name = std::ranges::find(fault_names, text);
-  if (name == fault_names.end()) {
-    throw std::invalid_argument(fmt::format("{} is not one of the faults ({}){}", quote(text), join(fault_names, ", "),
-                                            suggestion(text, fault_names)));
+  std::vector<std::string_view> names;
+  std::ranges::transform(fault_kinds(), std::back_inserter(names), &FaultKindInfo::name);
+  const auto name = std::ranges::find(names, text);
+  if (name == names.end()) {
+    throw std::invalid_argument(
+        fmt::format("{} is not one of the faults ({}){}", quote(text), join(names, ", "), suggestion(text, names)));
   }
-  return static_cast<FaultKind>(name - fault_names.begin());
+  return static_cast<FaultKind>(name - names.begin());
 }
 
 void check_options(const Fault& fault) {
-  const bool starts = fault.kind == FaultKind::start;
-  if (fault.wipe && !starts) throw std::invalid_argument("only start can wipe a disk");
-  if (fault.duration && starts) throw std::invalid_argument("start cannot be undone, so it takes no duration");
+  for (const auto& option : fault_options()) check_fit(fault, option);
+  check_targets(fault);
+  check_needs(fault);
+  require(!fault.partition || fault.topic, fault, "takes --partition only with --topic");
 }
 
-std::string_view fault_name(FaultKind kind) { return fault_names.at(raw(kind)); }
+std::string_view fault_name(FaultKind kind) { return fault_kinds()[raw(kind)].name; }
 
-bool needs_controller(const Target& target) {
-  return target.kind == Target::Kind::controller || target.kind == Target::Kind::leader ||
-         target.kind == Target::Kind::follower;
-}
-
-std::vector<NodeId> resolve_target(const Fault& fault, const ClusterStatus& status, Random& random) {
-  auto nodes = named_nodes(fault, status, random);
-  std::ranges::sort(nodes);
-  nodes.erase(std::ranges::unique(nodes).begin(), nodes.end());
-  if (nodes.empty()) throw ClusterError("the target names no node");
-  if (fault.kind != FaultKind::start) return nodes;
-
-  const auto subject = nodes.size() == 1 ? node_name(nodes.front()) : "every node of the target";
-  std::erase_if(nodes, [&](NodeId node) { return node_status(status, node).runs(); });
-  if (nodes.empty()) throw ClusterError(subject + " is already running; kill it first");
-  if (fault.wipe && nodes.front() == zookeeper_node) {
-    throw ClusterError("zookeeper cannot be wiped: it holds the only copy of the cluster's metadata");
+std::vector<std::string> fault_words(const Fault& fault) {
+  std::vector<std::string> words{"fault", std::string(fault_name(fault.kind))};
+  for (const auto& option : fault_options()) {
+    auto text = option.get(fault);
+    if (!text) continue;
+    if (option.form != FaultOption::Form::positional) words.push_back(option.word());
+    if (text->starts_with('-')) {
+      words.back() += "=" + *text;
+    } else if (option.form != FaultOption::Form::flag) {
+      words.push_back(std::move(*text));
+    }
   }
-  return nodes;
+  return words;
+}
+
+std::string fault_line(const Fault& fault) {
+  auto words = fault_words(fault);
+  std::ranges::transform(words, words.begin(), shell_word);
+  return join(words, " ");
+}
+
+bool strikes_requests(const Fault& fault) {
+  if (fault.kind == FaultKind::hold) return is_clients(fault.target) || is_clients(fault.peer);
+  return fault.kind == FaultKind::error || fault.kind == FaultKind::delay || fault.kind == FaultKind::drop_response;
 }
 
 }  // namespace understudy

@@ -1,4 +1,4 @@
-// Faults as data: the same from the command line, the control API and C++.
+// Faults as data: the same from the command line, the control API, a scenario file and C++.
 #pragma once
 
 #include <optional>
@@ -7,6 +7,7 @@
 #include <string_view>
 #include <vector>
 
+#include "protocol/error_code.hpp"
 #include "protocol/ids.hpp"
 #include "runtime/time.hpp"
 
@@ -31,28 +32,106 @@ struct PartitionName {
 };
 
 struct Target {
-  enum class Kind : std::uint8_t { brokers, rack, controller, leader, follower, zookeeper, random, all };
+  enum class Kind : std::uint8_t {
+    brokers,
+    rack,
+    controller,
+    leader,
+    follower,
+    zookeeper,
+    random,
+    all,
+    coordinator,
+    clients,
+    group,  // Only for `evict`.
+  };
 
   Kind kind = Kind::brokers;
   std::vector<NodeId> brokers;
   std::string rack;
   PartitionName partition;  // Of a leader or a follower.
+  std::string group;        // Of a coordinator too.
+
+  [[nodiscard]] bool given() const { return kind != Kind::brokers || !brokers.empty(); }
+  // What `parse_target` reads back.
+  [[nodiscard]] std::string text() const;
+  friend bool operator==(const Target&, const Target&) = default;
 };
 
-enum class FaultKind : std::uint8_t { kill, power_cut, start, isolate };
+enum class FaultKind : std::uint8_t {
+  kill,
+  power_cut,
+  start,
+  isolate,
+  stop,
+  pause,
+  cut,
+  slow,
+  hold,
+  expire_session,
+  disk,
+  clock,
+  error,
+  delay,
+  drop_response,
+  disconnect,
+  evict,
+};
+
 enum class FaultId : std::int64_t {};
 
+// Each field after `kind` has a row in fault_options.cpp, which says what it means and which kinds take it.
 struct Fault {
   FaultKind kind = FaultKind::kill;
-  Target target;
+  Target target;                     // Request faults and `disconnect` default to all.
   std::optional<Duration> duration;  // It then heals by itself.
-  bool wipe = false;                 // For `start`.
+  bool wipe = false;
+
+  Target peer;  // The other end of cut, slow and hold. A hold is on what goes from `target` to `peer`.
+  bool one_way = false;
+  std::optional<Duration> delay;  // Of a slow link or disk.
+  std::optional<Duration> jitter;
+  std::optional<std::int64_t> bandwidth;  // Bytes a second.
+  std::optional<std::string> message;     // A type, such as LeaderAndIsr.
+
+  // A disk fault is exactly one of these four.
+  bool full = false;
+  bool fail = false;
+  bool slow = false;
+  bool corrupt = false;
+  std::optional<std::string> directory;
+
+  std::optional<Duration> skew;
+
+  std::optional<std::string> api;  // Such as Produce.
+  std::optional<ErrorCode> code;
+  std::optional<Duration> by;
+  std::optional<std::string> topic;
+  std::optional<std::int32_t> partition;
+  std::optional<std::string> group;
+  std::optional<std::string> client_id;
+  std::optional<std::int64_t> after;
+  std::optional<std::int64_t> count;
+
+  friend bool operator==(const Fault&, const Fault&) = default;
 };
 
 struct AppliedFault {
   FaultId id{};
   FaultKind kind = FaultKind::kill;
-  std::vector<NodeId> nodes;
+  std::vector<NodeId> nodes;  // What the target meant, in order. `clients` is clients_node.
+  std::vector<NodeId> peers;  // What the peer meant.
+  Fault fault;                // As it was given.
+  // The nodes, messages, disk calls, clock readings, requests, connections or members that it has struck.
+  std::int64_t fired = 0;
+  Duration began{};               // Since the cluster started.
+  std::optional<Duration> ended;  // For a fault that does not last, the same as `began`.
+
+  [[nodiscard]] bool in_force() const { return !ended; }
+  // The fault, with each target that had a choice, such as `random` or `controller`, replaced by the brokers it meant.
+  [[nodiscard]] Fault pinned() const;
+  // Such as "kill broker:2 --for 5s": the pinned fault's command line, without its first word.
+  [[nodiscard]] std::string text() const;
 };
 
 // These five throw std::invalid_argument, with a message for the user.
@@ -63,6 +142,16 @@ struct AppliedFault {
 void check_options(const Fault& fault);
 
 [[nodiscard]] std::string_view fault_name(FaultKind kind);
+
+// The command that gives the fault, without the program's name: {"fault", "kill", "broker:2", "--for", "5s"}.
+[[nodiscard]] std::vector<std::string> fault_words(const Fault& fault);
+// The same on one line, quoted as for a shell.
+[[nodiscard]] std::string fault_line(const Fault& fault);
+
+// False for start, expire-session, disconnect and evict, which strike once and leave nothing to heal.
+[[nodiscard]] bool lasts(FaultKind kind);
+// Whether connections carry it out: error, delay, drop-response, and a hold to or from clients.
+[[nodiscard]] bool strikes_requests(const Fault& fault);
 
 // Whether only the controller can say which nodes the target means.
 [[nodiscard]] bool needs_controller(const Target& target);

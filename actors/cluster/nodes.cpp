@@ -75,6 +75,8 @@ AppliedFault Nodes::apply(const Fault& fault, std::vector<NodeId> nodes) {
       }
       start(applied.nodes);
       return applied;
+    default:
+      throw ClusterError(std::string(fault_name(fault.kind)) + " is not implemented");
   }
   faults_[applied.id] = applied;
   return applied;

@@ -19,6 +19,7 @@ struct NodeStatus {
   NodeId id = no_node;
   NodeState state = NodeState::starting;
   bool isolated = false;
+  bool paused = false;
   std::string failure;  // Why it failed.
 
   [[nodiscard]] bool runs() const { return state == NodeState::starting || state == NodeState::up; }

@@ -10,6 +10,7 @@ namespace understudy {
 // Brokers have the ids that users give them, from 0 up. The other nodes have these.
 inline constexpr NodeId zookeeper_node{-2};
 inline constexpr NodeId operator_node{-3};  // The cluster actor, commands and simulated clients. Never broken.
+inline constexpr NodeId clients_node{-4};   // No node: every client, as one end of a link that a fault strikes.
 
 inline constexpr Incarnation any_incarnation{0};
 

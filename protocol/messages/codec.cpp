@@ -4,6 +4,7 @@
 
 #include "protocol/invariant.hpp"
 #include "protocol/messages/control.hpp"
+#include "protocol/messages/faults.hpp"
 #include "protocol/messages/groups.hpp"
 #include "protocol/messages/operation.hpp"
 #include "protocol/messages/replication.hpp"
@@ -33,6 +34,7 @@ const Codecs& codecs() {
   static const Codecs all = [] {
     Codecs codecs;
     add(codecs, ControlMessages());
+    add(codecs, FaultMessages());
     add(codecs, GroupMessages());
     add(codecs, OperationMessages());
     add(codecs, ReplicationMessages());
@@ -43,9 +45,24 @@ const Codecs& codecs() {
   return all;
 }
 
+template <class... Messages>
+void remove(std::vector<std::string_view>& names, MessageList<Messages...> /*list*/) {
+  (std::erase(names, message_type<Messages>.name), ...);
+}
+
 using NamedBody = std::pair<std::string, Bytes>;
 
 }  // namespace
+
+std::vector<std::string_view> message_names() {
+  std::vector<std::string_view> names;
+  for (const auto& [name, codec] : codecs()) names.push_back(name);
+  // These go to and from the operator's node.
+  remove(names, FaultMessages());
+  remove(names, GroupMessages());
+  remove(names, OperationMessages());
+  return names;
+}
 
 Bytes pack_message(const Message& message) {
   const std::string name(message.type().name);

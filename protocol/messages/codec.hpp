@@ -1,6 +1,9 @@
 // Messages between nodes, to msgpack and back.
 #pragma once
 
+#include <string_view>
+#include <vector>
+
 #include "protocol/bytes.hpp"
 #include "protocol/messages/message.hpp"
 
@@ -9,5 +12,8 @@ namespace understudy {
 [[nodiscard]] Bytes pack_message(const Message& message);
 // Throws Malformed.
 [[nodiscard]] Message unpack_message(ByteSpan bytes);
+
+// The types that brokers and ZooKeeper send to each other, sorted.
+[[nodiscard]] std::vector<std::string_view> message_names();
 
 }  // namespace understudy

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cctype>
 
+#include "actors/broker/apis/served_apis.hpp"
 #include "actors/transaction/transaction.hpp"
 #include "protocol/kafka/cluster.hpp"
 #include "protocol/releases.hpp"
@@ -124,6 +125,12 @@ void serve_api_versions(Call& call, ApiVersionsRequest request) {
 }
 
 }  // namespace
+
+std::vector<const kafka::ApiInfo*> served_api_infos() {
+  std::vector<const kafka::ApiInfo*> infos;
+  for (const auto* api : served_apis) infos.push_back(&api->info);
+  return infos;
+}
 
 void serve(Call& call, Bytes body) {
   const auto key = call.header().api_key;

@@ -1,0 +1,40 @@
+// Faults that a node carries out itself, at the word of the operator's node.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "protocol/ids.hpp"
+#include "protocol/messages/message.hpp"
+
+namespace understudy {
+
+// To Role::zookeeper: ends these brokers' sessions at one instant.
+struct ExpireSessions {
+  std::vector<NodeId> brokers;
+  UNDERSTUDY_FIELDS(brokers)
+};
+
+struct SessionsExpired {
+  std::int32_t count = 0;
+  UNDERSTUDY_FIELDS(count)
+};
+
+// To Role::group_coordinator: ends the sessions of the group's members, or of those with this client id. Answered with
+// MembersEvicted, or a CoordinatorRefusal.
+struct EvictMembers {
+  std::string group_id;
+  std::optional<std::string> client_id;
+  UNDERSTUDY_FIELDS(group_id, client_id)
+};
+
+struct MembersEvicted {
+  std::int32_t count = 0;
+  std::vector<std::string> spared;  // The other members' client ids.
+  UNDERSTUDY_FIELDS(count, spared)
+};
+
+using FaultMessages = MessageList<ExpireSessions, SessionsExpired, EvictMembers, MembersEvicted>;
+
+}  // namespace understudy
