@@ -10,6 +10,7 @@
 namespace understudy {
 
 class Recorder;
+struct LogSummary;
 struct ElectionReport;            // runtime/reports/election_report.hpp
 struct Event;                     // runtime/reports/event.hpp
 struct ServedRequest;             // runtime/reports/served_request.hpp
@@ -30,6 +31,8 @@ class Observer {
 
   // A replica starts, holding [start, end) from its disk.
   virtual void log_opened(const ReplicaId& /*replica*/, Offset /*start*/, Offset /*end*/) {}
+  // What the replica now holds true of its log, after it was opened or cut.
+  virtual void log_summarised(const ReplicaId& /*replica*/, const LogSummary& /*summary*/) {}
   virtual void became_leader(const ReplicaId& /*replica*/, LeaderEpoch /*epoch*/, Offset /*log_end*/) {}
   // By a leader or a follower, before the batch is on disk.
   virtual void appended(const ReplicaId& /*replica*/, const Batch& /*batch*/) {}

@@ -22,6 +22,7 @@ ReplicaLog::ReplicaLog(Context& context, RecoveredLog recovered)
       start_tag_(change_tag_ + 1),
       last_read_tag_(start_tag_) {
   context_.observer().log_opened(id(), start(), end());
+  context_.observer().log_summarised(id(), summary_);
 }
 
 void ReplicaLog::change(decltype(LogChange::change) change, Tag tag) {
@@ -99,6 +100,7 @@ void ReplicaLog::on(LogRewritten& rewritten, const Sender& sender) {
   cleaned_everywhere_ = std::min(cleaned_everywhere_, end());
   high_watermark_ = std::clamp(high_watermark_, start(), end());
   context_.observer().truncated(id(), start(), end());
+  context_.observer().log_summarised(id(), summary_);
   abandon_reads();
 }
 

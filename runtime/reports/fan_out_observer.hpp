@@ -15,6 +15,9 @@ class FanOutObserver final : public Observer {
   void log_opened(const ReplicaId& replica, Offset start, Offset end) override {
     each(&Observer::log_opened, replica, start, end);
   }
+  void log_summarised(const ReplicaId& replica, const LogSummary& summary) override {
+    each(&Observer::log_summarised, replica, summary);
+  }
   void became_leader(const ReplicaId& replica, LeaderEpoch epoch, Offset log_end) override {
     each(&Observer::became_leader, replica, epoch, log_end);
   }
