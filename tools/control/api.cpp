@@ -6,52 +6,12 @@
 #include "actors/cluster/cluster.hpp"
 #include "actors/cluster/group_status.hpp"
 #include "tools/commands/condition_arguments.hpp"
-#include "tools/control/json.hpp"
+#include "tools/control/body.hpp"
 #include "tools/control/openapi.hpp"
 #include "tools/control/reset.hpp"
 
 namespace understudy {
 namespace {
-
-// A request's body. Throws std::invalid_argument for anything but an object with the keys and types expected.
-class Body {
- public:
-  Body(const std::string& text, std::initializer_list<std::string_view> keys)
-      : object_(Json::parse(text, nullptr, false)) {
-    if (!object_.is_object()) throw std::invalid_argument("the body must be a JSON object");
-    for (const auto& [key, value] : object_.get_ref<const Json::object_t&>()) {
-      if (std::ranges::count(keys, key) == 0) {
-        throw std::invalid_argument(fmt::format("unknown key {}; the keys are {}", quote(key), join(keys, ", ")));
-      }
-    }
-  }
-
-  [[nodiscard]] std::string text(const char* key) const {
-    if (!has(key)) throw std::invalid_argument(quote(key) + " is required");
-    if (!object_.at(key).is_string()) throw std::invalid_argument(quote(key) + " must be a string");
-    return object_.at(key).get<std::string>();
-  }
-
-  [[nodiscard]] std::optional<std::string> optional_text(const char* key) const {
-    return has(key) ? std::optional(text(key)) : std::nullopt;
-  }
-
-  [[nodiscard]] std::optional<Duration> duration(const char* key) const {
-    if (!has(key)) return std::nullopt;
-    if (!object_.at(key).is_string()) throw std::invalid_argument(quote(key) + R"( must be a string such as "5s")");
-    return parse_duration(text(key));
-  }
-
-  [[nodiscard]] bool flag(const char* key) const {
-    if (has(key) && !object_.at(key).is_boolean()) throw std::invalid_argument(quote(key) + " must be true or false");
-    return has(key) && object_.at(key).get<bool>();
-  }
-
- private:
-  [[nodiscard]] bool has(const char* key) const { return object_.contains(key) && !object_.at(key).is_null(); }
-
-  Json object_;
-};
 
 Json nodes_json(const std::vector<NodeId>& nodes) {
   auto list = Json::array();
@@ -121,8 +81,6 @@ Json status_json(const ClusterStatus& status) {
   cluster["groups_complete"] = status.groups->complete;
   return cluster;
 }
-
-ControlResponse respond(const Json& body, int status = 200) { return {status, json_text(body)}; }
 
 Task<ControlResponse> get_cluster(Script& script, const ControlRequest& /*request*/) {
   auto status = co_await cluster_status(script);
