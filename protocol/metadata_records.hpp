@@ -1,6 +1,7 @@
 // What a controller decides. Applying these in order, and nothing else, builds its picture of the cluster.
 #pragma once
 
+#include <map>
 #include <variant>
 #include <vector>
 
@@ -13,7 +14,8 @@ struct BrokerRegistration {
   Incarnation incarnation{};  // Commands go to this one, so that none reaches a successor that has not registered.
   Uuid directory_id;
   std::vector<PartitionId> damaged;
-  UNDERSTUDY_FIELDS(info, incarnation, directory_id, damaged)
+  std::vector<PartitionId> offline;  // In a log directory that has failed.
+  UNDERSTUDY_FIELDS(info, incarnation, directory_id, damaged, offline)
 };
 
 // Every broker that is registered now.
@@ -35,13 +37,32 @@ struct RegistrationsHandledRecord {
   UNDERSTUDY_FIELDS(registrations)
 };
 
+// Lasts until the broker's registration ends. A controller that has not heard of it is told again.
+struct BrokerStoppingRecord {
+  NodeId broker = no_node;
+  UNDERSTUDY_FIELDS(broker)
+};
+
+struct BrokerForgottenRecord {
+  NodeId broker = no_node;
+  UNDERSTUDY_FIELDS(broker)
+};
+
+// Changes nothing, but only the active controller can store it. An answer that follows it is not a deposed one's.
+struct NoOpRecord {
+  UNDERSTUDY_FIELDS()
+};
+
 using Assignment = std::vector<std::vector<NodeId>>;  // Each partition's replicas, the preferred leader first.
 
 // A new topic, whose partitions have no leader yet.
 struct TopicRecord {
   TopicInfo topic;
   Assignment assignment;
-  UNDERSTUDY_FIELDS(topic, assignment)
+  // By partition, where a stored topic has reassignments under way.
+  std::map<std::int32_t, std::vector<NodeId>> adding_replicas;
+  std::map<std::int32_t, std::vector<NodeId>> removing_replicas;
+  UNDERSTUDY_FIELDS(topic, assignment, adding_replicas, removing_replicas)
 };
 
 // A topic has more partitions, which have no leader yet.
@@ -59,16 +80,20 @@ struct SettingsRecord {
 
 enum class PartitionCause : std::uint8_t { controller, unclean_election, leader_proposal };
 
+// A store may write a changed assignment after the rest of the decision's states, so each leader and ISR is also valid
+// under the assignment before it.
 struct PartitionRecord {
   PartitionState state;
   PartitionCause cause = PartitionCause::controller;
-  UNDERSTUDY_FIELDS(state, cause)
+  std::vector<NodeId> dropped;  // Replicas that this takes out of the assignment.
+  UNDERSTUDY_FIELDS(state, cause, dropped)
 };
 
 // Hides a topic, and starts to delete its replicas.
 struct DeleteTopicRecord {
   TopicId topic;
-  UNDERSTUDY_FIELDS(topic)
+  bool marked = false;  // Someone else has already written the store's mark of a deletion.
+  UNDERSTUDY_FIELDS(topic, marked)
 };
 
 struct ReplicasDeletedRecord {
@@ -92,6 +117,7 @@ struct ProducerIdsRecord {
 
 using MetadataRecord =
     std::variant<LiveBrokersRecord, RegistrationsHandledRecord, TopicRecord, PartitionRecord, DeleteTopicRecord,
-                 ReplicasDeletedRecord, RemoveTopicRecord, ProducerIdsRecord, TopicGrownRecord, SettingsRecord>;
+                 ReplicasDeletedRecord, RemoveTopicRecord, ProducerIdsRecord, TopicGrownRecord, SettingsRecord,
+                 BrokerStoppingRecord, BrokerForgottenRecord, NoOpRecord>;
 
 }  // namespace understudy

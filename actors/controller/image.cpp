@@ -1,5 +1,7 @@
 #include "actors/controller/image.hpp"
 
+#include <utility>
+
 namespace understudy {
 namespace {
 
@@ -19,7 +21,34 @@ void follow_deletion(ReplicaPhase& phase, bool live) {
   move_to(phase, target);
 }
 
+// As in Kafka, nothing waits to hear that a removed replica is gone: a broker deletes any log that it should not hold.
+void change_replicas(PartitionImage& partition, const std::vector<NodeId>& replicas) {
+  using enum ReplicaPhase;
+  for (const auto broker : without(partition.state.replicas, replicas)) {
+    auto phase = partition.replica_phase(broker);
+    for (const auto next : {offline, deletion_started, deletion_successful, non_existent}) move_to(phase, next);
+  }
+  std::vector<ReplicaPhase> phases;
+  for (const auto broker : replicas) {
+    if (auto& phase = phases.emplace_back(partition.replica_phase(broker)); phase == non_existent)
+      move_to(phase, created);
+  }
+  partition.replica_phases = std::move(phases);
+}
+
 }  // namespace
+
+PartitionState assigned_state(const TopicRecord& topic, std::size_t index) {
+  const PartitionId id{topic.topic.id, static_cast<std::int32_t>(index)};
+  const auto listed = [&id](const auto& moves) {
+    const auto found = moves.find(id.index);
+    return found == moves.end() ? std::vector<NodeId>() : found->second;
+  };
+  return {.id = id,
+          .replicas = topic.assignment.at(index),
+          .adding_replicas = listed(topic.adding_replicas),
+          .removing_replicas = listed(topic.removing_replicas)};
+}
 
 ReplicaPhase PartitionImage::replica_phase(NodeId broker) const {
   const auto position = position_of(state, broker);
@@ -66,14 +95,41 @@ const PartitionImage* ClusterImage::find_partition(const PartitionId& id) const 
   return topic == nullptr || index >= topic->partitions.size() ? nullptr : &topic->partitions[index];
 }
 
+const PartitionImage* ClusterImage::find_visible_partition(const PartitionId& id) const {
+  const auto* partition = find_partition(id);
+  return partition != nullptr && partition->phase != PartitionPhase::non_existent ? partition : nullptr;
+}
+
+const PartitionImage* ClusterImage::find_visible_partition(const std::string& topic, std::int32_t index) const {
+  const auto found = by_name_.find(topic);
+  return found == by_name_.end() ? nullptr : find_visible_partition({found->second, index});
+}
+
+bool ClusterImage::is_online(const PartitionState& state, NodeId broker) const {
+  return has_broker(state.replicas, broker) && !has_broker(state.offline_replicas, broker) &&
+         (broker == state.leader ? live_brokers_.contains(broker) : is_usable(broker));
+}
+
 BrokerEpoch ClusterImage::live_epoch(NodeId broker) const {
   const auto found = live_brokers_.find(broker);
   return found == live_brokers_.end() ? no_broker_epoch : found->second.info.epoch;
 }
 
 void ClusterImage::replay(const LiveBrokersRecord& record) {
-  live_brokers_.clear();
+  const auto before = std::exchange(live_brokers_, {});
   for (const auto& broker : record.brokers) live_brokers_[broker.info.id] = broker;
+  std::erase_if(stopping_brokers_, [&](NodeId broker) { return before.at(broker).info.epoch != live_epoch(broker); });
+  for (auto& [id, topic] : topics_) follow_brokers(topic);
+}
+
+void ClusterImage::replay(const BrokerStoppingRecord& record) {
+  INVARIANT(live_brokers_.contains(record.broker));
+  stopping_brokers_.insert(record.broker);
+  for (auto& [id, topic] : topics_) follow_brokers(topic);
+}
+
+void ClusterImage::replay(const BrokerForgottenRecord& record) {
+  known_brokers_.erase(record.broker);
   for (auto& [id, topic] : topics_) follow_brokers(topic);
 }
 
@@ -86,10 +142,12 @@ void ClusterImage::replay(const TopicRecord& record) {
   INVARIANT(!topics_.contains(info.id) && !by_name_.contains(info.name));
   by_name_[info.name] = info.id;
   by_collision_name_[collision_name(info.name)] = info.id;
-  grow(topics_[info.id] = {info}, record.assignment);
+  grow(topics_[info.id] = {info}, record);
 }
 
-void ClusterImage::replay(const TopicGrownRecord& record) { grow(topics_.at(record.topic), record.assignment); }
+void ClusterImage::replay(const TopicGrownRecord& record) {
+  grow(topics_.at(record.topic), {{record.topic}, record.assignment});
+}
 
 void ClusterImage::replay(const SettingsRecord& record) {
   const auto& [type, name, overrides] = record.resource;
@@ -102,26 +160,27 @@ void ClusterImage::replay(const SettingsRecord& record) {
   }
 }
 
-void ClusterImage::grow(TopicImage& topic, const Assignment& assignment) const {
+void ClusterImage::grow(TopicImage& topic, const TopicRecord& record) const {
+  const auto& assignment = record.assignment;
   INVARIANT(!topic.hidden && assignment.size() > topic.partitions.size());
   topic.partitions.reserve(assignment.size());
   while (topic.partitions.size() < assignment.size()) {
-    const auto& replicas = assignment[topic.partitions.size()];
-    const PartitionId id{topic.info.id, static_cast<std::int32_t>(topic.partitions.size())};
-    auto& partition = topic.partitions.emplace_back(PartitionImage{.state = {.id = id, .replicas = replicas}});
+    auto& partition = topic.partitions.emplace_back(PartitionImage{assigned_state(record, topic.partitions.size())});
     move_to(partition.phase, PartitionPhase::created);
-    partition.replica_phases.resize(replicas.size());
+    partition.replica_phases.resize(partition.state.replicas.size());
     for (auto& phase : partition.replica_phases) move_to(phase, ReplicaPhase::created);
+    follow_brokers(partition);
   }
-  follow_brokers(topic);
 }
 
 void ClusterImage::replay(const PartitionRecord& record) {
   const auto& state = record.state;
   auto& partition = topics_.at(state.id.topic).partitions.at(static_cast<std::size_t>(state.id.index));
-  INVARIANT(state.replicas == partition.state.replicas && state.leader_epoch >= partition.state.leader_epoch);
+  INVARIANT(state.leader_epoch >= partition.state.leader_epoch);
   move_to(partition.phase, state.leader == no_node ? PartitionPhase::offline : PartitionPhase::online);
+  if (state.replicas != partition.state.replicas) change_replicas(partition, state.replicas);
   partition.state = state;
+  follow_brokers(partition);
 }
 
 void ClusterImage::replay(const DeleteTopicRecord& record) {
@@ -155,15 +214,29 @@ void ClusterImage::replay(const RemoveTopicRecord& record) {
 
 void ClusterImage::replay(const ProducerIdsRecord& record) { next_producer_id_ = record.last + 1; }
 
+void ClusterImage::follow_brokers(PartitionImage& partition) const {
+  const auto& state = partition.state;
+  for (std::size_t position = 0; position < state.replicas.size(); ++position) {
+    const bool online = is_online(state, state.replicas[position]);
+    move_to(partition.replica_phases[position], online ? ReplicaPhase::online : ReplicaPhase::offline);
+  }
+}
+
 void ClusterImage::follow_brokers(TopicImage& topic) const {
   for (auto& partition : topic.partitions) {
+    if (!topic.hidden) {
+      follow_brokers(partition);
+      continue;
+    }
     for (std::size_t position = 0; position < partition.replica_phases.size(); ++position) {
       auto& phase = partition.replica_phases[position];
-      const bool live = live_brokers_.contains(partition.state.replicas[position]);
-      if (topic.hidden) {
-        follow_deletion(phase, live);
-      } else {
-        move_to(phase, live ? ReplicaPhase::online : ReplicaPhase::offline);
+      const auto broker = partition.state.replicas[position];
+      const bool live = live_brokers_.contains(broker);
+      const bool forgotten = !live && !known_brokers_.contains(broker);
+      follow_deletion(phase, live || forgotten);
+      if (forgotten && phase == ReplicaPhase::deletion_started) {
+        move_to(phase, ReplicaPhase::deletion_successful);
+        --topic.replicas_to_delete;
       }
     }
   }

@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <map>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -14,6 +15,19 @@ namespace understudy {
 [[nodiscard]] inline bool has_broker(const std::vector<NodeId>& brokers, NodeId broker) {
   return std::ranges::find(brokers, broker) != brokers.end();
 }
+
+[[nodiscard]] inline std::vector<NodeId> without(std::vector<NodeId> brokers, const std::vector<NodeId>& others) {
+  std::erase_if(brokers, [&others](NodeId broker) { return has_broker(others, broker); });
+  return brokers;
+}
+
+// The replicas that the partition will have when its reassignment, if any, is finished.
+[[nodiscard]] inline std::vector<NodeId> target_replicas(const PartitionState& state) {
+  return without(state.replicas, state.removing_replicas);
+}
+
+// A partition as its topic's record has it, before it has a leader.
+[[nodiscard]] PartitionState assigned_state(const TopicRecord& topic, std::size_t index);
 
 struct PartitionImage {
   PartitionState state;
@@ -41,13 +55,22 @@ class ClusterImage {
   [[nodiscard]] const TopicImage* find_topic(const std::string& name) const;
   [[nodiscard]] const TopicImage* find_visible_topic(const std::string& name) const;
   [[nodiscard]] const PartitionImage* find_partition(const PartitionId& id) const;
+  [[nodiscard]] const PartitionImage* find_visible_partition(const PartitionId& id) const;
+  [[nodiscard]] const PartitionImage* find_visible_partition(const std::string& topic, std::int32_t index) const;
   // The visible topic with this name, if '.' and '_' count as one letter, as they do in Kafka's metrics.
   [[nodiscard]] const TopicImage* find_colliding_topic(const std::string& name) const;
 
   [[nodiscard]] const std::map<NodeId, BrokerRegistration>& live_brokers() const { return live_brokers_; }
   // no_broker_epoch if the broker is down.
   [[nodiscard]] BrokerEpoch live_epoch(NodeId broker) const;
-  // The last handled registration of every broker that has ever joined.
+  [[nodiscard]] const std::set<NodeId>& stopping_brokers() const { return stopping_brokers_; }
+  // Live, and not stopping.
+  [[nodiscard]] bool is_usable(NodeId broker) const {
+    return live_brokers_.contains(broker) && !stopping_brokers_.contains(broker);
+  }
+  // Its broker is live and its directory works. A stopping broker's replica is online only for as long as it leads.
+  [[nodiscard]] bool is_online(const PartitionState& state, NodeId broker) const;
+  // The last handled registration of every broker that has joined, and has not been forgotten.
   [[nodiscard]] const std::map<NodeId, HandledRegistration>& known_brokers() const { return known_brokers_; }
 
   // Of each broker and group that has any.
@@ -69,7 +92,11 @@ class ClusterImage {
   void replay(const ProducerIdsRecord& record);
   void replay(const TopicGrownRecord& record);
   void replay(const SettingsRecord& record);
-  void grow(TopicImage& topic, const Assignment& assignment) const;
+  void replay(const BrokerStoppingRecord& record);
+  void replay(const BrokerForgottenRecord& record);
+  void replay(const NoOpRecord& /*record*/) {}
+  void grow(TopicImage& topic, const TopicRecord& record) const;
+  void follow_brokers(PartitionImage& partition) const;
   void follow_brokers(TopicImage& topic) const;
 
   std::map<TopicId, TopicImage> topics_;
@@ -77,6 +104,7 @@ class ClusterImage {
   std::map<std::string, TopicId> by_collision_name_;
   std::map<NodeId, BrokerRegistration> live_brokers_;
   std::map<NodeId, HandledRegistration> known_brokers_;
+  std::set<NodeId> stopping_brokers_;
   Overrides overrides_;
   ProducerId next_producer_id_ = 0;
 };

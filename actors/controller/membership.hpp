@@ -17,6 +17,7 @@ struct Registration {
   // The controller takes the broker out of every ISR if this differs from the last that it recorded.
   Uuid directory_id;
   std::vector<PartitionId> damaged;  // Logs that lost synced records. The broker leaves their ISRs.
+  std::vector<PartitionId> offline;  // Replicas in a log directory that has failed. ReplicasFailed adds to them.
 };
 
 // Spawns this node's registrar, which keeps the broker registered, and its controller candidate. The registrar sends
@@ -36,5 +37,10 @@ struct RegistrationRefused {
 
 // From the broker to Role::registrar: the controller has acted on `damaged`, so later registrations leave it out.
 struct DamageHandled {};
+
+// From a broker that is stopping to Role::registrar, which answers ClusterLeft unless it cannot reach the metadata.
+// The node gives up its registration and the controller's seat for good.
+struct LeaveCluster {};
+struct ClusterLeft {};
 
 }  // namespace understudy

@@ -1,10 +1,13 @@
 // The actor at Role::registrar. It owns its node's ZooKeeper session, and keeps the broker registered in it.
+#include <algorithm>
+
 #include "actors/controller/candidate.hpp"
 #include "actors/controller/membership.hpp"
 #include "actors/controller/shared_session.hpp"
 #include "actors/controller/znodes.hpp"
 #include "actors/zookeeper/ops.hpp"
 #include "protocol/malformed.hpp"
+#include "protocol/messages/control.hpp"
 #include "runtime/machine.hpp"
 #include "runtime/text.hpp"
 
@@ -30,6 +33,16 @@ class Registrar final : public Machine, private ZkClient::Listener {
       ready_ ? client_.call(std::move(*request), answer) : answer(std::nullopt);
     } else if (message.get_if<DamageHandled>() != nullptr) {
       registration_.damaged.clear();
+    } else if (const auto* failed = message.get_if<ReplicasFailed>()) {
+      auto& offline = registration_.offline;
+      offline.insert(offline.end(), failed->partitions.begin(), failed->partitions.end());
+      std::ranges::sort(offline);
+      offline.erase(std::unique(offline.begin(), offline.end()), offline.end());
+    } else if (message.get_if<LeaveCluster>() != nullptr) {
+      leaver_ = sender;
+      ready_ = false;
+      context_.send(context_.local(Role::controller), SessionEnded{});
+      leave();
     } else {
       unexpected_message(context_, message);
     }
@@ -38,6 +51,7 @@ class Registrar final : public Machine, private ZkClient::Listener {
  private:
   void connected(ZkSessionId session) override {
     ready_ = false;
+    if (leaver_) return leave();
     if (const auto last = std::exchange(session_, session); last != session && last != no_zk_session) {
       context_.log(LogLevel::info, "The ZooKeeper session has expired; registering again");
       context_.send(context_.local(Role::controller), SessionEnded{});
@@ -46,6 +60,7 @@ class Registrar final : public Machine, private ZkClient::Listener {
   }
 
   void watch_fired(ZkEvent event) override {
+    if (leaver_) return;
     if (event.path != own_path()) return context_.send(context_.local(Role::controller), std::move(event));
     register_broker();
   }
@@ -90,14 +105,16 @@ class Registrar final : public Machine, private ZkClient::Listener {
 
   // The watch tells when another session lets go of the id, or someone deletes the registration.
   void register_broker() {
+    if (leaver_) return;
     const BrokerRegistration broker{{context_.node(), no_broker_epoch, registration_.endpoint, registration_.rack},
                                     context_.self().incarnation,
                                     registration_.directory_id,
-                                    registration_.damaged};
+                                    registration_.damaged,
+                                    registration_.offline};
     ZkRequest request{{zk::create_ephemeral(own_path(), znodes::format_broker(broker, context_.wall_clock())),
                        zk::watching(zk::exists(own_path()))}};
     client_.call(std::move(request), [this](const ZkOutcome& outcome) {
-      if (!outcome) return;
+      if (!outcome || leaver_) return;
       const auto& stat = outcome->back().stat;
       if (stat.ephemeral_owner != session_) {
         return context_.log(LogLevel::warning, "Waiting for {}, which this broker cannot create", own_path());
@@ -109,6 +126,23 @@ class Registrar final : public Machine, private ZkClient::Listener {
     });
   }
 
+  // Both znodes go in one step, as they do when Kafka closes its session.
+  void leave() {
+    const std::vector<std::string> paths{own_path(), znodes::controller};
+    client_.call({{zk::exists(paths[0]), zk::exists(paths[1])}}, [this, paths](const ZkOutcome& found) {
+      if (!found) return;
+      ZkRequest request{.atomic = true};
+      for (std::size_t index = 0; index < paths.size(); ++index) {
+        const auto& result = found->at(index);
+        if (result.ok() && result.stat.ephemeral_owner == session_) request.ops.push_back(zk::remove(paths[index]));
+      }
+      if (request.ops.empty()) return context_.reply(*leaver_, ClusterLeft{});
+      client_.call(std::move(request), [this](const ZkOutcome& removed) {
+        if (removed) leave();
+      });
+    });
+  }
+
   [[nodiscard]] std::string own_path() const { return znodes::child(znodes::broker_ids, context_.node()); }
 
   Context& context_;
@@ -116,6 +150,7 @@ class Registrar final : public Machine, private ZkClient::Listener {
   ZkSessionId session_ = no_zk_session;
   BrokerEpoch epoch_ = no_broker_epoch;
   bool ready_ = false;  // Registered, as seen on this connection.
+  std::optional<Sender> leaver_;
   ZkClient client_;
 };
 

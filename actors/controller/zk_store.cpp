@@ -36,6 +36,20 @@ Properties parse_overrides(ResourceType type, const std::string& data) {
   return overrides;
 }
 
+// Each is true if it changed anything.
+bool set_moves(std::map<std::int32_t, std::vector<NodeId>>& moves, std::int32_t index, const std::vector<NodeId>& to) {
+  return to.empty() ? moves.erase(index) > 0 : std::exchange(moves[index], to) != to;
+}
+
+bool set_assignment(TopicRecord& topic, const PartitionState& state) {
+  const bool adding = set_moves(topic.adding_replicas, state.id.index, state.adding_replicas);
+  const bool removing = set_moves(topic.removing_replicas, state.id.index, state.removing_replicas);
+  auto& replicas = topic.assignment.at(static_cast<std::size_t>(state.id.index));
+  if (replicas == state.replicas) return adding || removing;
+  replicas = state.replicas;
+  return true;
+}
+
 }  // namespace
 
 struct ZkStore::Load {
@@ -140,7 +154,7 @@ void ZkStore::load_topics(const std::shared_ptr<Load>& load, const std::vector<Z
       });
       record.topic.overrides = take(znodes::topic_configs, name,
                                     [](const std::string& data) { return parse_overrides(ResourceType::topic, data); });
-      topics_[record.topic.id] = {name, std::vector<bool>(record.assignment.size())};
+      topics_[record.topic.id] = {name, std::vector<bool>(record.assignment.size()), record};
       load->topics.push_back(std::move(record));
     }
     RegistrationsHandledRecord handled;
@@ -172,9 +186,9 @@ void ZkStore::load_states(const std::shared_ptr<Load>& load) {
         stored.has_state[index] = true;
         const auto path = [&] { return znodes::state_of(info.name, index); };
         load->records.emplace_back(parse_znode(result, path, [&](const std::string& data) {
-          return znodes::parse_state(data, {.id = {info.id, static_cast<std::int32_t>(index)},
-                                            .partition_epoch = PartitionEpoch{result.stat.version},
-                                            .replicas = record.assignment[index]});
+          auto known = assigned_state(record, index);
+          known.partition_epoch = PartitionEpoch{result.stat.version};
+          return znodes::parse_state(data, std::move(known));
         }));
       }
       if (std::ranges::binary_search(load->deletions, info.name)) {
@@ -211,7 +225,11 @@ void ZkStore::read_brokers(BrokersRead done) {
 }
 
 void ZkStore::write(std::span<const MetadataRecord> records, std::function<void()> durable) {
-  for (const auto& record : records) std::visit([this](const auto& held) { add(held); }, record);
+  for (const auto& record : records) {
+    if (!std::holds_alternative<PartitionRecord>(record)) add_assignments();
+    std::visit([this](const auto& held) { add(held); }, record);
+  }
+  add_assignments();
   send_multi();
   waiting_.emplace_back(multis_sent_, std::move(durable));
   report_durable();
@@ -239,7 +257,7 @@ void ZkStore::add(const RegistrationsHandledRecord& record) {
 
 void ZkStore::add(const TopicRecord& record) {
   const auto& name = record.topic.name;
-  topics_[record.topic.id] = {name, std::vector<bool>(record.assignment.size())};
+  topics_[record.topic.id] = {name, std::vector<bool>(record.assignment.size()), record};
   add_together(zk::create(znodes::child(znodes::topic_configs, name), znodes::format_config(record.topic.overrides)),
                zk::create(znodes::child(znodes::topics, name), znodes::format_topic(record)),
                zk::create(znodes::partitions_of(name)));
@@ -248,8 +266,28 @@ void ZkStore::add(const TopicRecord& record) {
 void ZkStore::add(const TopicGrownRecord& record) {
   auto& topic = topics_.at(record.topic);
   topic.has_state.resize(record.assignment.size());
-  add_together(zk::set_data(znodes::child(znodes::topics, topic.name),
-                            znodes::format_topic({{record.topic}, record.assignment})));
+  topic.znode.assignment = record.assignment;
+  reassigned_.insert(record.topic);
+  add_assignments();
+}
+
+void ZkStore::add_assignments() {
+  for (const auto& id : std::exchange(reassigned_, {})) {
+    const auto& topic = topics_.at(id);
+    add_together(zk::set_data(znodes::child(znodes::topics, topic.name), znodes::format_topic(topic.znode)));
+  }
+}
+
+void ZkStore::add(const BrokerForgottenRecord& record) {
+  handled_brokers_.erase(record.broker);
+  add_together(zk::remove(znodes::child(znodes::handled_brokers, record.broker)));
+}
+
+// Every multi starts with this check, and one that holds nothing else costs ZooKeeper no write.
+void ZkStore::add(const NoOpRecord& /*record*/) {
+  if (!multi_.empty()) return;
+  multi_.push_back(zk::check(znodes::controller_epoch, epoch_version_));
+  send_multi();
 }
 
 void ZkStore::add(const SettingsRecord& record) {
@@ -268,6 +306,7 @@ void ZkStore::add(const PartitionRecord& record) {
   const auto index = static_cast<std::size_t>(record.state.id.index);
   auto path = znodes::state_of(topic.name, index);
   auto data = znodes::format_state(record, epoch_);
+  if (set_assignment(topic.znode, record.state)) reassigned_.insert(record.state.id.topic);
   if (topic.has_state[index]) {
     return add_together(zk::set_data(std::move(path), std::move(data), raw(record.state.partition_epoch) - 1));
   }
@@ -276,6 +315,7 @@ void ZkStore::add(const PartitionRecord& record) {
 }
 
 void ZkStore::add(const DeleteTopicRecord& record) {
+  if (record.marked) return;
   add_together(zk::create(znodes::child(znodes::topic_deletions, topics_.at(record.topic).name)));
 }
 

@@ -39,6 +39,7 @@ class ZkStore final : public MetadataStore {
   struct StoredTopic {
     std::string name;
     std::vector<bool> has_state;
+    TopicRecord znode;  // What its znode holds, once `reassigned_` has been written.
   };
 
   struct Load;
@@ -48,7 +49,8 @@ class ZkStore final : public MetadataStore {
   void load_topics(const std::shared_ptr<Load>& load, const std::vector<ZkResult>& listings);
   void load_states(const std::shared_ptr<Load>& load);
 
-  // ZooKeeper holds these two only as ephemeral znodes, and as a deletion that is not finished.
+  // ZooKeeper holds these only as ephemeral znodes, as a deletion that is not finished, or not at all.
+  void add(const BrokerStoppingRecord& /*record*/) {}
   void add(const LiveBrokersRecord& /*record*/) {}
   void add(const ReplicasDeletedRecord& /*record*/) {}
   void add(const RegistrationsHandledRecord& record);
@@ -59,6 +61,9 @@ class ZkStore final : public MetadataStore {
   void add(const ProducerIdsRecord& record);
   void add(const TopicGrownRecord& record);
   void add(const SettingsRecord& record);
+  void add(const BrokerForgottenRecord& record);
+  void add(const NoOpRecord& record);
+  void add_assignments();
   template <class... Ops>
   void add_together(Ops... ops);
   void send_multi();
@@ -72,6 +77,7 @@ class ZkStore final : public MetadataStore {
   std::optional<Failure> failure_;
 
   std::map<TopicId, StoredTopic> topics_;
+  std::set<TopicId> reassigned_;  // Each one's znode is written once, however many of its partitions moved.
   std::set<NodeId> handled_brokers_;
   std::set<std::string> config_paths_;  // Of brokers and groups.
 

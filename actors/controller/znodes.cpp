@@ -44,6 +44,46 @@ std::vector<NodeId> brokers_of(const Json& json) {
   return brokers;
 }
 
+std::string format_partitions(const std::vector<PartitionId>& partitions) {
+  std::vector<std::string> items;
+  items.reserve(partitions.size());
+  for (const auto& partition : partitions) {
+    items.push_back(fmt::format(R"({{"topic_id":"{}","partition":{}}})", partition.topic.text(), partition.index));
+  }
+  return join(items, ",");
+}
+
+std::vector<PartitionId> partitions_in(const Json& json) {
+  std::vector<PartitionId> partitions;
+  for (const auto& item : json) {
+    partitions.push_back({uuid_of(item.at("topic_id")), item.at("partition").get<std::int32_t>()});
+  }
+  return partitions;
+}
+
+using ReplicasByPartition = std::map<std::int32_t, std::vector<NodeId>>;
+
+std::string format_moves(const ReplicasByPartition& moves) {
+  std::vector<std::string> items;
+  for (const auto& [index, brokers] : moves) items.push_back(fmt::format(R"("{}":[{}])", index, join(brokers, ",")));
+  return join(items, ",");
+}
+
+// A hand that changed a partition's replicas may have left these behind, so only those that still fit are kept.
+ReplicasByPartition moves_in(const Json& topic, const char* key, const Assignment& assignment) {
+  ReplicasByPartition moves;
+  if (!topic.contains(key)) return moves;
+  for (const auto& [name, listed] : topic.at(key).get_ref<const Json::object_t&>()) {
+    const auto index = require(parse_number<std::int32_t>(name), "a partition's number");
+    if (index < 0 || index >= std::ssize(assignment)) continue;
+    const auto& replicas = assignment[static_cast<std::size_t>(index)];
+    auto brokers = brokers_of(listed);
+    std::erase_if(brokers, [&replicas](NodeId broker) { return std::ranges::count(replicas, broker) == 0; });
+    if (!brokers.empty() && brokers.size() < replicas.size()) moves[index] = std::move(brokers);
+  }
+  return moves;
+}
+
 }  // namespace
 
 std::string child(std::string_view parent, std::string_view name) { return fmt::format("{}/{}", parent, name); }
@@ -74,18 +114,13 @@ std::string format_controller(NodeId broker, Timestamp now) {
 
 std::string format_broker(const BrokerRegistration& broker, Timestamp now) {
   const auto& info = broker.info;
-  std::vector<std::string> damaged;
-  damaged.reserve(broker.damaged.size());
-  for (const auto& partition : broker.damaged) {
-    damaged.push_back(fmt::format(R"({{"topic_id":"{}","partition":{}}})", partition.topic.text(), partition.index));
-  }
   return fmt::format(
       R"({{"version":5,"host":{},"port":{},"endpoints":[{}],"listener_security_protocol_map":{{"PLAINTEXT":)"
       R"("PLAINTEXT"}},"jmx_port":-1,"timestamp":"{}","features":{{}},{}"incarnation":{},"directory_id":"{}",)"
-      R"("damaged":[{}]}})",
+      R"("damaged":[{}],"offline":[{}]}})",
       json_string(info.endpoint.host), info.endpoint.port, json_string("PLAINTEXT://" + info.endpoint.text()), now,
       info.rack ? fmt::format(R"("rack":{},)", json_string(*info.rack)) : "", broker.incarnation,
-      broker.directory_id.text(), join(damaged, ","));
+      broker.directory_id.text(), format_partitions(broker.damaged), format_partitions(broker.offline));
 }
 
 BrokerRegistration parse_broker(std::string_view data, NodeId id, BrokerEpoch epoch) {
@@ -94,9 +129,8 @@ BrokerRegistration parse_broker(std::string_view data, NodeId id, BrokerEpoch ep
                               .incarnation = Incarnation{json.at("incarnation").get<std::uint32_t>()},
                               .directory_id = uuid_of(json.at("directory_id"))};
     if (json.contains("rack")) broker.info.rack = text_of(json.at("rack"));
-    for (const auto& partition : json.at("damaged")) {
-      broker.damaged.push_back({uuid_of(partition.at("topic_id")), partition.at("partition").get<std::int32_t>()});
-    }
+    broker.damaged = partitions_in(json.at("damaged"));
+    if (json.contains("offline")) broker.offline = partitions_in(json.at("offline"));
     return broker;
   });
 }
@@ -118,7 +152,8 @@ std::string format_topic(const TopicRecord& record) {
   for (std::size_t index = 0; index < record.assignment.size(); ++index) {
     data += fmt::format(R"({}"{}":[{}])", index == 0 ? "" : ",", index, join(record.assignment[index], ","));
   }
-  return data += R"(},"adding_replicas":{},"removing_replicas":{}})";
+  return data += fmt::format(R"(}},"adding_replicas":{{{}}},"removing_replicas":{{{}}}}})",
+                             format_moves(record.adding_replicas), format_moves(record.removing_replicas));
 }
 
 TopicRecord parse_topic(std::string_view data, std::string name) {
@@ -131,6 +166,8 @@ TopicRecord parse_topic(std::string_view data, std::string name) {
     if (record.assignment.empty() || std::ranges::any_of(record.assignment, &std::vector<NodeId>::empty)) {
       throw Malformed("a topic needs a partition, and a partition needs a replica");
     }
+    record.adding_replicas = moves_in(json, "adding_replicas", record.assignment);
+    record.removing_replicas = moves_in(json, "removing_replicas", record.assignment);
     return record;
   });
 }
@@ -181,9 +218,11 @@ Properties parse_config(std::string_view data) {
 
 std::string format_state(const PartitionRecord& record, ControllerEpoch epoch) {
   const auto& state = record.state;
-  return fmt::format(R"({{"version":1,"leader":{},"leader_epoch":{},"controller_epoch":{},"isr":[{}]{}}})",
+  const auto& offline = state.offline_replicas;
+  return fmt::format(R"({{"version":1,"leader":{},"leader_epoch":{},"controller_epoch":{},"isr":[{}]{}{}}})",
                      state.leader, state.leader_epoch, epoch, join(state.isr, ","),
-                     record.cause == PartitionCause::unclean_election ? R"(,"leader_recovery_state":1)" : "");
+                     record.cause == PartitionCause::unclean_election ? R"(,"leader_recovery_state":1)" : "",
+                     offline.empty() ? "" : fmt::format(R"(,"offline_replicas":[{}])", join(offline, ",")));
 }
 
 PartitionRecord parse_state(std::string_view data, PartitionState known) {
@@ -191,6 +230,7 @@ PartitionRecord parse_state(std::string_view data, PartitionState known) {
     known.leader = NodeId{json.at("leader").get<std::int32_t>()};
     known.leader_epoch = LeaderEpoch{json.at("leader_epoch").get<std::int32_t>()};
     known.isr = brokers_of(json.at("isr"));
+    if (json.contains("offline_replicas")) known.offline_replicas = brokers_of(json.at("offline_replicas"));
     if (known.leader_epoch < LeaderEpoch{0}) throw Malformed("the leader epoch is negative");
     const bool unclean = json.contains("leader_recovery_state") && json.at("leader_recovery_state").get<int>() == 1;
     return PartitionRecord{std::move(known), unclean ? PartitionCause::unclean_election : PartitionCause::controller};

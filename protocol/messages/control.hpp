@@ -4,6 +4,7 @@
 // and then a full LeaderAndIsr. After that it sends changes. Whatever it sends is already durable.
 #pragma once
 
+#include <map>
 #include <vector>
 
 #include "protocol/bytes.hpp"
@@ -47,7 +48,9 @@ struct UpdateMetadata {
 struct StopReplica {
   ControllerStamp stamp;
   std::vector<PartitionId> partitions;
-  UNDERSTUDY_FIELDS(stamp, partitions)
+  // For those that a reassignment took away. A replica that has seen a later epoch was given back since, and stays.
+  std::map<PartitionId, LeaderEpoch> removed_in;
+  UNDERSTUDY_FIELDS(stamp, partitions, removed_in)
 };
 
 struct ReplicasStopped {
@@ -88,6 +91,32 @@ struct AlterPartitionReply {
   UNDERSTUDY_FIELDS(error, outcomes)
 };
 
+// These replicas are in a log directory that has failed. They leave their ISRs as a dead broker's would, and the
+// controller keeps them in PartitionState::offline_replicas. The broker also gives a copy to its own Role::registrar,
+// which does not answer, so that a later registration of this incarnation names them.
+struct ReplicasFailed {
+  BrokerEpoch broker_epoch = no_broker_epoch;
+  std::vector<PartitionId> partitions;
+  UNDERSTUDY_FIELDS(broker_epoch, partitions)
+};
+
+struct ReplicasFailedReply {
+  ErrorCode error = ErrorCode::none;  // Send again after STALE_BROKER_EPOCH too, with the new epoch.
+  UNDERSTUDY_FIELDS(error)
+};
+
+// The broker is about to stop: it leaves every ISR that it can, and is elected no more in this registration.
+struct ControlledShutdown {
+  BrokerEpoch broker_epoch = no_broker_epoch;
+  UNDERSTUDY_FIELDS(broker_epoch)
+};
+
+struct ControlledShutdownReply {
+  ErrorCode error = ErrorCode::none;
+  std::vector<PartitionId> still_led;  // Those with other replicas, of which none could take over.
+  UNDERSTUDY_FIELDS(error, still_led)
+};
+
 struct AllocateProducerIds {
   UNDERSTUDY_FIELDS()
 };
@@ -119,6 +148,7 @@ struct ForwardedResponse {
 
 using ControlMessages =
     MessageList<LeaderAndIsr, UpdateMetadata, StopReplica, ReplicasStopped, AlterPartition, AlterPartitionReply,
-                AllocateProducerIds, ProducerIdBlock, ForwardedRequest, ForwardedResponse>;
+                AllocateProducerIds, ProducerIdBlock, ForwardedRequest, ForwardedResponse, ReplicasFailed,
+                ReplicasFailedReply, ControlledShutdown, ControlledShutdownReply>;
 
 }  // namespace understudy

@@ -56,9 +56,16 @@ struct PartitionState {
   NodeId leader = no_node;
   LeaderEpoch leader_epoch = no_leader_epoch;  // Stays so until the partition first has a leader.
   PartitionEpoch partition_epoch{};
-  std::vector<NodeId> replicas;
-  std::vector<NodeId> isr;  // Empty only if the last member lost its log.
-  UNDERSTUDY_FIELDS(id, leader, leader_epoch, partition_epoch, replicas, isr)
+  std::vector<NodeId> replicas;  // During a reassignment: the target, and then those that are leaving.
+  std::vector<NodeId> isr;       // Empty only if the last member lost its log.
+  std::vector<NodeId> adding_replicas;
+  std::vector<NodeId> removing_replicas;
+  // Those in a log directory that has failed, until their broker registers without them. A dead broker's are not named.
+  std::vector<NodeId> offline_replicas;
+  UNDERSTUDY_FIELDS(id, leader, leader_epoch, partition_epoch, replicas, isr, adding_replicas, removing_replicas,
+                    offline_replicas)
+
+  [[nodiscard]] bool is_being_reassigned() const { return !adding_replicas.empty() || !removing_replicas.empty(); }
 };
 
 }  // namespace understudy

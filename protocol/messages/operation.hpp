@@ -30,9 +30,53 @@ struct Flushed {
   UNDERSTUDY_FIELDS()
 };
 
+// To Role::broker: a controlled shutdown. The broker hands over its partitions by the controlled.shutdown.* settings,
+// stores everything, gives up its registration and the controller's seat, and answers. The sender must then stop its
+// node. Every step has a time limit, so a broker that runs always answers.
+struct ShutDownBroker {
+  UNDERSTUDY_FIELDS()
+};
+
+struct BrokerShutDown {
+  // Why it gave up on handing over its partitions, for the user. Empty if it did not, or was set not to try.
+  std::string obstacle;
+  UNDERSTUDY_FIELDS(obstacle)
+};
+
+// To Role::controller: makes an in-sync replica both the preferred one and the leader. Answered with OperationOutcome.
+struct PreferLeader {
+  std::string topic;
+  std::int32_t partition = 0;
+  NodeId broker = no_node;
+  UNDERSTUDY_FIELDS(topic, partition, broker)
+};
+
+// To Role::controller: a broker that is down and has no replicas is gone for good, so none is placed on it. Answered
+// with OperationOutcome. Forgetting an unknown broker succeeds.
+struct ForgetBroker {
+  NodeId broker = no_node;
+  UNDERSTUDY_FIELDS(broker)
+};
+
+struct OperationOutcome {
+  ErrorCode error = ErrorCode::none;  // After NOT_CONTROLLER, ask the active controller. Asking twice is harmless.
+  std::string message;                // For the user.
+  UNDERSTUDY_FIELDS(error, message)
+};
+
 // To Role::controller on any broker.
 struct DescribeController {
   UNDERSTUDY_FIELDS()
+};
+
+// Since the controller took office. A request waits from its arrival until its decision begins.
+struct MailboxView {
+  std::int64_t depth = 0;
+  std::int64_t greatest_depth = 0;
+  std::int64_t taken = 0;
+  std::int64_t total_wait_us = 0;  // Of those taken.
+  std::int64_t longest_wait_us = 0;
+  UNDERSTUDY_FIELDS(depth, greatest_depth, taken, total_wait_us, longest_wait_us)
 };
 
 struct ControllerView {
@@ -42,7 +86,11 @@ struct ControllerView {
   std::vector<TopicInfo> topics;  // Without those being deleted.
   std::vector<PartitionState> partitions;
   std::int32_t topics_being_deleted = 0;
-  UNDERSTUDY_FIELDS(active, epoch, live_brokers, topics, partitions, topics_being_deleted)
+  MailboxView control_mailbox;  // If the two are merged, each still counts its own kind of request.
+  MailboxView data_mailbox;
+  std::vector<NodeId> stopping_brokers;  // Live, and in a controlled shutdown.
+  UNDERSTUDY_FIELDS(active, epoch, live_brokers, topics, partitions, topics_being_deleted, control_mailbox,
+                    data_mailbox, stopping_brokers)
 };
 
 // To Role::controller: deletes every topic and dynamic setting. With a prefix, deletes only the topics and the groups'
@@ -102,6 +150,7 @@ struct BrokerView {
 
 using OperationMessages =
     MessageList<NodeServing, NodeFailed, FlushForStop, Flushed, DescribeController, ControllerView, DescribeBroker,
-                BrokerView, ResetMetadata, MetadataReset, ForgetGroups, GroupsForgotten, CoordinatorRefusal>;
+                BrokerView, ResetMetadata, MetadataReset, ForgetGroups, GroupsForgotten, CoordinatorRefusal,
+                ShutDownBroker, BrokerShutDown, PreferLeader, ForgetBroker, OperationOutcome>;
 
 }  // namespace understudy

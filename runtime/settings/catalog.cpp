@@ -90,6 +90,9 @@ void to_part(Settings& broker, const Value& value) {
 }
 
 template <auto Field>
+constexpr auto to_controller = to_part<&Settings::controller, Field>;
+
+template <auto Field>
 constexpr auto to_groups = to_part<&Settings::groups, Field>;
 
 template <auto Field>
@@ -140,6 +143,7 @@ std::int64_t half_the_cores(std::int32_t /*broker_count*/) {
 using S = Settings;
 using T = TopicSettings;
 using B = BatchRules;
+using C = ControllerSettings;
 using G = GroupSettings;
 using I = InternalTopicSettings;
 using X = TransactionSettings;
@@ -148,7 +152,12 @@ using X = TransactionSettings;
 constexpr auto broker_rows = std::to_array<BrokerSetting>({
     {"add.partitions.to.txn.retry.backoff.max.ms", int32(0), {"100"}, to_transactions<&X::concurrent_hold>},
     {"auto.create.topics.enable", boolean, {"true"}, to<&S::auto_create_topics>},
+    {"auto.leader.rebalance.enable", boolean, {"true"}, to_controller<&C::auto_leader_rebalance>},
     {"connections.max.idle.ms", int64(), {"600000"}, to<&S::connections_max_idle>},
+    {"control.plane.separate", boolean, {"true"}, to_controller<&C::separate_control_plane>},
+    {"controlled.shutdown.enable", boolean, {"true"}, to_controller<&C::controlled_shutdown>},
+    {"controlled.shutdown.max.retries", int32(0), {"3"}, to_controller<&C::shutdown_attempts>},
+    {"controlled.shutdown.retry.backoff.ms", int64(0), {"5000", "250"}, to_controller<&C::shutdown_backoff>},
     {"default.replication.factor", int32(1, INT16_MAX), {.compute = up_to_three}, to<&S::default_replication_factor>},
     {"delete.topic.enable", boolean, {"true"}, to<&S::delete_topic_enable>},
     {"fetch.max.bytes", int32(1024), {"57671680"}, to<&S::fetch_max_bytes>},
@@ -172,6 +181,8 @@ constexpr auto broker_rows = std::to_array<BrokerSetting>({
     {"group.min.session.timeout.ms", int32(0), {"6000"}, to_groups<&G::min_session_timeout>},
     {"kafka.version", {.check = check_release}, {"4.4"}, apply_release},
     {"leader.replication.throttled.rate", int64(0), {unlimited}, to<&S::leader_throttled_rate>},
+    {"leader.imbalance.check.interval.seconds", int64(1), {"300"}, to_controller<&C::imbalance_check_seconds>},
+    {"leader.imbalance.per.broker.percentage", int32(0), {"10"}, to_controller<&C::imbalance_percentage>},
     {"log.cleaner.backoff.ms", int64(0), {"15000"}, to<&S::cleaner_backoff>},
     {"log.dir", directory_list, {}, to<&S::log_dirs>},
     {"log.dirs", directory_list, {}, to<&S::log_dirs>},  // After log.dir, so that it wins.

@@ -91,6 +91,18 @@ struct TransactionSettings {
   bool verify_partitions = true;
 };
 
+struct ControllerSettings {
+  bool separate_control_plane = true;  // Otherwise control requests queue with clients', here and on the brokers.
+
+  bool auto_leader_rebalance = false;
+  std::int64_t imbalance_check_seconds = 0;
+  std::int32_t imbalance_percentage = 0;
+
+  bool controlled_shutdown = false;
+  std::int32_t shutdown_attempts = 0;
+  Milliseconds shutdown_backoff{};
+};
+
 struct Settings {
   Profile profile = Profile::fast;
   Properties given;  // What the user set, by Kafka's names.
@@ -131,6 +143,7 @@ struct Settings {
   InternalTopicSettings transaction_topic;
   std::int32_t transaction_state_log_min_isr = 0;
   Milliseconds offsets_commit_timeout{};  // How long either kind of coordinator waits for a write.
+  ControllerSettings controller;
   GroupSettings groups;
   TransactionSettings transactions;
 

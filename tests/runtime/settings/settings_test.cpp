@@ -120,7 +120,8 @@ TEST(Settings, ThoseWithNoEffectAreAcceptedAndNamed) {
 TEST(Settings, TheCatalogUsesKafkasNames) {
   EXPECT_TRUE(std::ranges::is_sorted(kafka_broker_setting_names()));
   for (const auto& setting : describe_broker(fast())) {
-    EXPECT_TRUE(setting.name == "log.sync" || setting.name == "kafka.version" || is_kafka_broker_setting(setting.name))
+    EXPECT_TRUE(setting.name == "log.sync" || setting.name == "control.plane.separate" ||
+                setting.name == "kafka.version" || is_kafka_broker_setting(setting.name))
         << setting.name;
   }
 }
