@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "actors/broker/connection.hpp"
+#include "actors/broker/controlled_shutdown.hpp"
 #include "actors/broker/controller_channel.hpp"
 #include "actors/broker/hosted_replicas.hpp"
 #include "actors/broker/node.hpp"
@@ -14,6 +15,7 @@ namespace understudy {
 namespace {
 
 constexpr std::uint32_t controller_retry_timer = 0;
+constexpr std::uint32_t shutdown_timer = 100;
 constexpr Address cluster{operator_node, Role::cluster};
 
 class Broker final : public Machine {
@@ -25,6 +27,7 @@ class Broker final : public Machine {
   }
 
   void receive(Message& message, const Sender& sender) override {
+    if (shutdown_.receive(message, sender)) return;
     const bool known =
         message.visit<LeaderAndIsr, UpdateMetadata, StopReplica>([&](auto& command) {
           // The controller may hear of a registration first. Until the broker does, it cannot tell what is stale.
@@ -97,6 +100,7 @@ class Broker final : public Machine {
     coordinators_.view_changed(*before);
     has_metadata_ = has_metadata_ || full;
     if (full) channel_.reconnect(view->controller, epoch_);
+    if (full) shutdown_.reconnect(view->controller, epoch_);
   }
 
   void obey(LeaderAndIsr& command, const Sender& /*sender*/) {
@@ -158,6 +162,7 @@ class Broker final : public Machine {
   HostedCoordinators coordinators_{context_, state_};
   HostedReplicas replicas_{context_, options_.settings, coordinators_};
   ControllerChannel channel_{context_, controller_retry_timer};
+  BrokerShutdown shutdown_{context_, options_.settings, shutdown_timer};
   BrokerEpoch epoch_ = no_broker_epoch;
   ControllerEpoch controller_epoch_{};
   std::vector<std::pair<Message, Sender>> early_commands_;

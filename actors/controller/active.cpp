@@ -1,5 +1,7 @@
 #include "actors/controller/active.hpp"
 
+#include <algorithm>
+
 #include "actors/controller/commands.hpp"
 #include "runtime/observer.hpp"
 
@@ -12,28 +14,51 @@ constexpr std::size_t undurable_decisions_max = 256;
 constexpr std::size_t undurable_data_decisions_max = 32;
 constexpr std::size_t undurable_data_records_max = 512;
 
-bool is_control_request(const Message& message) {
-  return message.visit<AlterPartition, AllocateProducerIds, ReplicasStopped>([](const auto& /*request*/) {});
+// As in Kafka, whatever the interval.
+constexpr Duration first_rebalance_delay = 5s;
+constexpr std::int64_t rebalance_interval_seconds_max = std::int64_t{3600} * 24 * 365 * 100;
+
+// Nothing if the message is not a request to the controller.
+std::optional<Lane> mailbox_for(const Message& message) {
+  const auto any = [](const auto& /*request*/) {};
+  if (const auto* forwarded = message.get_if<ForwardedRequest>()) return lane_of(*forwarded);
+  if (message.visit<DescribeController, ResetMetadata, ForgetBroker>(any)) return Lane::data;
+  if (message.visit<AlterPartition, AllocateProducerIds, ReplicasStopped, ReplicasFailed, ControlledShutdown,
+                    PreferLeader>(any)) {
+    return Lane::control;
+  }
+  return std::nullopt;
 }
 
-bool is_data_request(const Message& message) {
-  return message.visit<ForwardedRequest, DescribeController, ResetMetadata>([](const auto& /*request*/) {});
-}
+OperationOutcome outcome_of(Failure failure) { return {failure.code, std::move(failure.message)}; }
 
 }  // namespace
 
 bool refuse_controller_request(Context& context, const Message& request, const Sender& sender, ErrorCode error) {
   if (request.get_if<AlterPartition>() != nullptr) context.reply(sender, AlterPartitionReply{error});
   if (request.get_if<AllocateProducerIds>() != nullptr) context.reply(sender, ProducerIdBlock{error});
+  if (request.get_if<ReplicasFailed>() != nullptr) context.reply(sender, ReplicasFailedReply{error});
+  if (request.get_if<ControlledShutdown>() != nullptr) context.reply(sender, ControlledShutdownReply{error});
   if (request.get_if<ForwardedRequest>() != nullptr) context.reply(sender, ForwardedResponse{error});
   if (request.get_if<DescribeController>() != nullptr) context.reply(sender, ControllerView{});
   if (request.get_if<ResetMetadata>() != nullptr) context.reply(sender, MetadataReset{});
-  return is_control_request(request) || is_data_request(request);
+  if (request.get_if<PreferLeader>() != nullptr || request.get_if<ForgetBroker>() != nullptr) {
+    context.reply(sender, OperationOutcome{ErrorCode::not_controller, "no controller is ready"});
+  }
+  return mailbox_for(request).has_value();
 }
 
 ActiveController::ActiveController(Context& context, SharedSettings settings, ElectionPolicy policy,
-                                   ControllerEpoch epoch, MetadataStore& store, std::span<const MetadataRecord> stored)
-    : context_(context), settings_(std::move(settings)), policy_(policy), epoch_(epoch), store_(store) {
+                                   ControllerEpoch epoch, MetadataStore& store, std::span<const MetadataRecord> stored,
+                                   std::optional<Instant> elected)
+    : context_(context),
+      settings_(std::move(settings)),
+      policy_(policy),
+      epoch_(epoch),
+      store_(store),
+      elected_(elected.value_or(context.now())),
+      next_rebalance_(context.now() + first_rebalance_delay),
+      mailboxes_(settings_->controller.separate_control_plane) {
   for (const auto& record : stored) image_.apply(record);
   follow_settings(stored);
   // The last controller may have died between a write and its report.
@@ -48,7 +73,9 @@ bool ActiveController::receive(Message& message, const Sender& sender) {
     if (reset->cause == LinkReset::Cause::peer_died || !image_.live_brokers().contains(reset->peer)) return true;
     out_of_date_.insert(reset->peer);
     file_broker_news();
-  } else if (is_control_request(message) || is_data_request(message)) {
+  } else if (const auto* timer = message.get_if<Timer>(); timer != nullptr && timer->id == rebalance_timer) {
+    submit(Lane::control, decide_rebalance);
+  } else if (mailbox_for(message)) {
     file(std::move(message), sender);
   } else {
     return false;
@@ -59,12 +86,21 @@ bool ActiveController::receive(Message& message, const Sender& sender) {
 
 void ActiveController::brokers_changed(std::vector<BrokerRegistration> registered) {
   registered_ = std::move(registered);
-  started_ = true;
   file_broker_news();
+  started_ = true;
+  for (auto& [lane, work] : std::exchange(submitted_early_, {})) put(lane, std::move(work));
+  schedule_step();
+}
+
+void ActiveController::submit(Lane lane, std::function<void(Draft&)> decide, std::function<void()> done) {
+  Submitted work{std::move(decide), std::move(done)};
+  if (!started_) return void(submitted_early_.emplace_back(lane, std::move(work)));
+  put(lane, std::move(work));
   schedule_step();
 }
 
 void ActiveController::resign() {
+  context_.cancel_timer(rebalance_timer);
   const auto refuse = [this](const Request& request) {
     refuse_controller_request(context_, request.message, request.sender, ErrorCode::not_controller);
   };
@@ -73,24 +109,34 @@ void ActiveController::resign() {
 }
 
 void ActiveController::file(Message message, const Sender& sender) {
-  const auto lane = is_data_request(message) ? Lane::data : Lane::control;
+  const auto lane = mailbox_for(message).value_or(Lane::control);
+  const bool is_view = message.get_if<DescribeController>() != nullptr;
   // A view waits for the writes before it. Cut off from its store, a controller would leave the operator waiting.
   const bool stalled_view =
-      message.get_if<DescribeController>() != nullptr && !undurable_.empty() &&
+      is_view && !undurable_.empty() &&
       context_.detector_now() - undurable_.front().decided > settings_->zookeeper_session_timeout / 2;
+  // Views have room of their own, so that a flood can be watched.
+  const bool is_full =
+      is_view ? mailboxes_.depth(lane) >= 2 * Mailboxes<Request>::data_depth_max : mailboxes_.is_full(lane);
   if (!started_ || stalled_view) {
     refuse_controller_request(context_, message, sender, ErrorCode::not_controller);
-  } else if (mailboxes_.is_full(lane) && message.get_if<ReplicasStopped>() == nullptr) {
+  } else if (is_full && message.get_if<ReplicasStopped>() == nullptr) {
     // ReplicasStopped is never sent again, and the commands that it answers bound it.
     const auto error = lane == Lane::data ? ErrorCode::throttling_quota_exceeded : ErrorCode::not_controller;
     refuse_controller_request(context_, message, sender, error);
   } else {
-    mailboxes_.put(lane, {std::move(message), sender});
+    put(lane, std::move(message), sender);
   }
 }
 
+// The first decision is the failover, which began with the election.
+void ActiveController::put(Lane lane, Message message, const Sender& sender) {
+  const auto now = context_.now();
+  mailboxes_.put(lane, {std::move(message), sender, started_ ? now : elected_}, now);
+}
+
 void ActiveController::file_broker_news() {
-  if (!std::exchange(broker_news_filed_, true)) mailboxes_.put(Lane::control, {BrokerNews{}});
+  if (!std::exchange(broker_news_filed_, true)) put(Lane::control, BrokerNews{});
 }
 
 bool ActiveController::data_allowed() const {
@@ -106,14 +152,20 @@ void ActiveController::schedule_step() {
 }
 
 void ActiveController::step() {
-  auto request = can_step() ? mailboxes_.take(data_allowed()) : std::nullopt;
+  const auto began = context_.now();
+  auto request = can_step() ? mailboxes_.take(data_allowed(), began) : std::nullopt;
   if (!request) return;
   Draft draft(image_, *settings_, policy_, context_.random(), {context_.node(), request->sender.address.node});
   std::set<NodeId> need_full_state;
   Decision decision{std::move(*request), context_.detector_now()};
   decision.reply = decide(draft, decision.request, need_full_state);
+  // An answer that needed no write could otherwise come from a controller that has been replaced. A view may: that is
+  // how a split brain shows.
+  if (decision.reply && decision.request.message.get_if<DescribeController>() == nullptr) draft.add(NoOpRecord{});
   decision.records = draft.take_records();
+  decision.notes = draft.take_notes();
   follow_settings(decision.records);
+  schedule_rebalance(decision.records);
 
   // Made now, because the image runs ahead of the store.
   for (const auto& [id, broker] : image_.live_brokers()) {
@@ -123,6 +175,7 @@ void ActiveController::step() {
                                                  : change_commands(image_, decision.records, id, stamp);
     for (auto& command : commands) decision.commands.emplace_back(address, std::move(command));
   }
+  decision.times = {.noticed = decision.request.filed, .queued = began, .decided = context_.now()};
   undurable_records_ += decision.records.size();
   store_.write(undurable_.emplace_back(std::move(decision)).records, [this] { release_oldest(); });
 }
@@ -133,7 +186,15 @@ Message ActiveController::decide(Draft& draft, Request& request, std::set<NodeId
   if (const auto* alter = message.get_if<AlterPartition>()) return decide_alter_partition(draft, from, *alter);
   if (const auto* forwarded = message.get_if<ForwardedRequest>()) return decide_forwarded(draft, *forwarded);
   if (message.get_if<AllocateProducerIds>() != nullptr) return decide_producer_ids(draft, from);
-  if (message.get_if<DescribeController>() != nullptr) return describe_cluster(image_, epoch_);
+  if (message.get_if<DescribeController>() != nullptr) return describe();
+  if (const auto* failed = message.get_if<ReplicasFailed>()) return decide_replicas_failed(draft, from, *failed);
+  if (const auto* stop = message.get_if<ControlledShutdown>()) return decide_controlled_shutdown(draft, from, *stop);
+  if (const auto* prefer = message.get_if<PreferLeader>()) return outcome_of(decide_prefer(draft, *prefer));
+  if (const auto* gone = message.get_if<ForgetBroker>()) return outcome_of(decide_forget_broker(draft, gone->broker));
+  if (const auto* work = message.get_if<Submitted>()) {
+    work->decide(draft);
+    return {};
+  }
   if (const auto* reset = message.get_if<ResetMetadata>()) {
     decide_reset(draft, *reset);
     return MetadataReset{true};
@@ -151,6 +212,32 @@ Message ActiveController::decide(Draft& draft, Request& request, std::set<NodeId
   return {};
 }
 
+ControllerView ActiveController::describe() const {
+  auto view = describe_cluster(image_, epoch_);
+  view.control_mailbox = mailboxes_.view(Lane::control);
+  view.data_mailbox = mailboxes_.view(Lane::data);
+  return view;
+}
+
+// The checks keep Kafka's times, but one is held only if something has changed since the last. So an idle cluster has
+// no timer.
+void ActiveController::schedule_rebalance(std::span<const MetadataRecord> records) {
+  const auto& settings = settings_->controller;
+  const auto may_unbalance = [](const MetadataRecord& record) {
+    return std::holds_alternative<PartitionRecord>(record) || std::holds_alternative<LiveBrokersRecord>(record) ||
+           std::holds_alternative<DeleteTopicRecord>(record);
+  };
+  if (!settings.auto_leader_rebalance || context_.timer_is_set(rebalance_timer) ||
+      std::ranges::none_of(records, may_unbalance)) {
+    return;
+  }
+  const auto now = context_.now();
+  const Duration interval =
+      std::chrono::seconds(std::min(settings.imbalance_check_seconds, rebalance_interval_seconds_max));
+  if (next_rebalance_ <= now) next_rebalance_ += ((now - next_rebalance_) / interval + 1) * interval;
+  context_.set_timer(rebalance_timer, next_rebalance_ - now);
+}
+
 void ActiveController::follow_settings(std::span<const MetadataRecord> records) {
   const bool changed = std::ranges::any_of(records, [](const MetadataRecord& record) {
     const auto* settings = std::get_if<SettingsRecord>(&record);
@@ -163,10 +250,19 @@ void ActiveController::release_oldest() {
   auto decision = std::move(undurable_.front());
   undurable_.pop_front();
   undurable_records_ -= decision.records.size();
+  decision.times.stored = context_.now();
   report(decision.records);
   for (auto& [address, command] : decision.commands) context_.send(address, std::move(command));
   if (decision.reply) context_.reply(decision.request.sender, std::move(decision.reply));
+  decision.times.told = context_.now();
+  for (auto& election : decision.notes.elections) {
+    election.times = decision.times;
+    context_.observer().elected(election);
+  }
+  for (auto& event : decision.notes.events) report_event(context_, std::move(event));
   log_changes(decision.records);
+  if (listener_) listener_(decision.records);
+  if (const auto* work = decision.request.message.get_if<Submitted>(); work != nullptr && work->done) work->done();
   schedule_step();
 }
 
@@ -187,7 +283,10 @@ void ActiveController::log_changes(std::span<const MetadataRecord> records) {
     if (const auto* partition = std::get_if<PartitionRecord>(&record)) {
       const auto& state = partition->state;
       if (partition->cause == PartitionCause::unclean_election) ++unclean;
-      if (state.leader == no_node) ++(state.isr.empty() ? without_isr : offline);
+      // It may have been only a step on the way to a new leader.
+      const auto* now = image_.find_partition(state.id);
+      const bool is_last = now != nullptr && now->state.partition_epoch == state.partition_epoch;
+      if (is_last && state.leader == no_node) ++(state.isr.empty() ? without_isr : offline);
       context_.log(LogLevel::debug, "Partition {} of topic {} has leader {} in epoch {}, and an ISR of {}",
                    state.id.index, state.id.topic.text(), state.leader, state.leader_epoch, state.isr.size());
     } else if (const auto* created = std::get_if<TopicRecord>(&record)) {

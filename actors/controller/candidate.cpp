@@ -27,8 +27,8 @@ class Candidate final : public Machine {
 
   void receive(Message& message, const Sender& sender) override {
     const auto handle = [&](auto& body) { on(body, sender); };
-    if (message.visit<SessionReady, SessionEnded, SessionAnswer, ZkEvent, Timer>(handle)) return;
     if (controller_ && controller_->receive(message, sender)) return;
+    if (message.visit<SessionReady, SessionEnded, SessionAnswer, ZkEvent, Timer>(handle)) return;
     if (message.visit<ControllerStep, LinkReset>([](const auto& /*for_the_controller*/) {})) return;
     if (!refuse_controller_request(context_, message, sender, ErrorCode::not_controller)) {
       unexpected_message(context_, message);
@@ -114,8 +114,8 @@ class Candidate final : public Machine {
       context_.observer().controller_elected(context_.node(), epoch);
     }
     store_.emplace(context_, ++terms_, epoch, epoch_version);
-    store_->load([this](const std::vector<MetadataRecord>& stored) {
-      controller_.emplace(context_, settings_, zookeeper_elections, epoch_, *store_, stored);
+    store_->load([this, elected = context_.now()](const std::vector<MetadataRecord>& stored) {
+      controller_.emplace(context_, settings_, zookeeper_policy(settings_->profile), epoch_, *store_, stored, elected);
       read_brokers();
     });
   }

@@ -29,6 +29,18 @@ class CommandBatch {
     if (role_topics_.insert(state.id.topic).second) roles_.topics.push_back(image_.topics().at(state.id.topic).info);
   }
 
+  // A partition may take several steps in one decision. Brokers hear only of the last.
+  void add_change(const PartitionRecord& record) {
+    const auto& state = image_.find_partition(record.state.id)->state;
+    if (has_broker(record.dropped, broker_) && !has_broker(state.replicas, broker_)) {
+      stop_.partitions.push_back(state.id);
+      stop_.removed_in[state.id] = record.state.leader_epoch;
+    }
+    if (record.state.partition_epoch != state.partition_epoch) return;
+    // The leader learns the fate of its own proposal from the reply, and followers do not track the ISR.
+    add_partition(state, record.cause != PartitionCause::leader_proposal);
+  }
+
   void add_deletion(const TopicImage& topic) {
     if (!metadata_.full) metadata_.deleted_topics.push_back(topic.info.id);
     for (const auto& partition : topic.partitions) {
@@ -84,8 +96,7 @@ std::vector<Message> change_commands(const ClusterImage& image, std::span<const 
   CommandBatch batch(image, broker, stamp, false);
   for (const auto& record : records) {
     if (const auto* partition = std::get_if<PartitionRecord>(&record)) {
-      // The leader learns the fate of its own proposal from the reply, and followers do not track the ISR.
-      batch.add_partition(partition->state, partition->cause != PartitionCause::leader_proposal);
+      batch.add_change(*partition);
     } else if (const auto* created = std::get_if<TopicRecord>(&record)) {
       batch.add_topic(created->topic);
     } else if (const auto* deleted = std::get_if<DeleteTopicRecord>(&record)) {
@@ -108,6 +119,7 @@ std::vector<BrokerInfo> live_broker_infos(const ClusterImage& image) {
 
 ControllerView describe_cluster(const ClusterImage& image, ControllerEpoch epoch) {
   ControllerView view{.active = true, .epoch = epoch, .live_brokers = live_broker_infos(image)};
+  view.stopping_brokers.assign(image.stopping_brokers().begin(), image.stopping_brokers().end());
   for (const auto& [id, topic] : image.topics()) {
     if (topic.hidden) {
       ++view.topics_being_deleted;

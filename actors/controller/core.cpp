@@ -9,44 +9,10 @@ namespace {
 
 constexpr std::int32_t producer_id_block_size = 1000;
 
-// What the registrations that no controller has handled say about their brokers.
-class Arrivals {
- public:
-  void add(const BrokerRegistration& broker, const HandledRegistration* last) {
-    const auto id = broker.info.id;
-    handled.registrations.push_back({id, broker.info.epoch, broker.directory_id});
-    news_.restarted.push_back(id);
-    if (last != nullptr && last->directory_id != broker.directory_id) new_directories_.push_back(id);
-    for (const auto& partition : broker.damaged) damaged_[partition].push_back(id);
-  }
-
-  // Valid until the next call.
-  const ReplicaNews& news_of(const PartitionId& partition) {
-    news_.lost_log = new_directories_;
-    if (const auto found = damaged_.find(partition); found != damaged_.end()) {
-      news_.lost_log.insert(news_.lost_log.end(), found->second.begin(), found->second.end());
-    }
-    return news_;
-  }
-
-  RegistrationsHandledRecord handled;
-
- private:
-  ReplicaNews news_;
-  std::vector<NodeId> new_directories_;
-  std::map<PartitionId, std::vector<NodeId>> damaged_;
-};
-
-const PartitionImage* find_visible(const ClusterImage& image, const PartitionId& id) {
-  const auto* partition = image.find_partition(id);
-  return partition != nullptr && partition->phase != PartitionPhase::non_existent ? partition : nullptr;
-}
-
-bool is_from_the_future(const ClusterImage& image, NodeId broker, const AlterPartition& request) {
-  const auto known = image.known_brokers().find(broker);
-  if (known == image.known_brokers().end() || request.broker_epoch > known->second.epoch) return true;
+// Only a later controller can have made such a state.
+bool is_from_the_future(const ClusterImage& image, const AlterPartition& request) {
   return std::ranges::any_of(request.proposals, [&image](const IsrProposal& proposal) {
-    const auto* partition = find_visible(image, proposal.partition);
+    const auto* partition = image.find_visible_partition(proposal.partition);
     return partition != nullptr && (proposal.leader_epoch > partition->state.leader_epoch ||
                                     proposal.partition_epoch > partition->state.partition_epoch);
   });
@@ -82,51 +48,31 @@ ErrorCode decide_proposal(Draft& draft, NodeId broker, const PartitionImage& par
 void elect_offline(Draft& draft, const Settings& settings, const TopicImage& topic) {
   const auto is_offline = [](const PartitionImage& partition) { return partition.state.leader == no_node; };
   if (topic.hidden || std::ranges::none_of(topic.partitions, is_offline)) return;
-  if (!topic_settings(settings, topic.info.overrides).unclean_leader_election) return;
+  if (!allows_unclean(settings, topic)) return;
   for (const auto& partition : topic.partitions) {
-    if (auto change = settle_partition(partition, {}, true, draft.policy())) draft.add(std::move(*change));
+    settle_partition(draft, partition, {ElectionTrigger::unclean_enabled}, true);
+    finish_reassignment(draft, partition);
   }
 }
 
 }  // namespace
 
-std::vector<NodeId> decide_brokers(Draft& draft, std::vector<BrokerRegistration> registered) {
-  const auto& image = draft.image();
-  std::vector<NodeId> newly_live;
-  Arrivals arrivals;
-  for (auto& broker : registered) {
-    if (image.live_epoch(broker.info.id) != broker.info.epoch) newly_live.push_back(broker.info.id);
-    const auto known = image.known_brokers().find(broker.info.id);
-    const auto* last = known == image.known_brokers().end() ? nullptr : &known->second;
-    if (last == nullptr || last->epoch != broker.info.epoch) arrivals.add(broker, last);
-  }
-  if (newly_live.empty() && registered.size() == image.live_brokers().size()) return {};
-
-  draft.add(LiveBrokersRecord{std::move(registered)});
-  for (const auto& [id, topic] : image.topics()) {
-    if (topic.hidden) continue;
-    const bool allow_unclean = topic_settings(draft.settings(), topic.info.overrides).unclean_leader_election;
-    for (const auto& partition : topic.partitions) {
-      auto change = settle_partition(partition, arrivals.news_of(partition.state.id), allow_unclean, draft.policy());
-      if (change) draft.add(std::move(*change));
-    }
-  }
-  if (!arrivals.handled.registrations.empty()) draft.add(std::move(arrivals.handled));
-  return newly_live;
+bool allows_unclean(const Settings& settings, const TopicImage& topic) {
+  return topic_settings(settings, topic.info.overrides).unclean_leader_election;
 }
 
 AlterPartitionReply decide_alter_partition(Draft& draft, NodeId broker, const AlterPartition& request) {
   const auto& image = draft.image();
-  // A broker that knows more than this controller must ask again, here or at its successor.
-  if (is_from_the_future(image, broker, request)) return {ErrorCode::not_controller};
-  if (request.broker_epoch == no_broker_epoch || request.broker_epoch != image.live_epoch(broker)) {
-    return {ErrorCode::stale_broker_epoch};
+  if (is_from_the_future(image, request)) return {ErrorCode::not_controller};
+  if (const auto error = check_broker_epoch(image, broker, request.broker_epoch); error != ErrorCode::none) {
+    return {error};
   }
   AlterPartitionReply reply;
   for (const auto& proposal : request.proposals) {
-    if (const auto* partition = find_visible(image, proposal.partition)) {
+    if (const auto* partition = image.find_visible_partition(proposal.partition)) {
       const auto error = decide_proposal(draft, broker, *partition, proposal);
       reply.outcomes.push_back({error, partition->state});
+      finish_reassignment(draft, *partition);
     } else {
       reply.outcomes.push_back({ErrorCode::unknown_topic_id, {.id = proposal.partition}});
     }

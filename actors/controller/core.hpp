@@ -1,53 +1,71 @@
 // The controller's decisions, free of storage, network and clock. Each adds records to a draft and gives its reply.
 #pragma once
 
-#include <utility>
+#include <optional>
+#include <string>
 #include <vector>
 
 #include "actors/controller/election.hpp"
-#include "actors/controller/image.hpp"
 #include "protocol/messages/control.hpp"
 #include "protocol/messages/operation.hpp"
-#include "runtime/random.hpp"
-#include "runtime/settings/settings.hpp"
 
 namespace understudy {
 
-struct Parties {
-  NodeId controller = no_node;
-  NodeId requester = no_node;
-};
-
-// One decision in the making. A record applies as it is added, so the next step sees it. The records may be stored in
-// several writes, so each prefix of them must leave a state from which a successor can go on.
-class Draft {
- public:
-  Draft(ClusterImage& image, const Settings& settings, const ElectionPolicy& policy, Random& random,
-        Parties parties = {})
-      : image_(image), settings_(settings), policy_(policy), random_(random), parties_(parties) {}
-
-  [[nodiscard]] const ClusterImage& image() const { return image_; }
-  // Those in force when the decision began.
-  [[nodiscard]] const Settings& settings() const { return settings_; }
-  [[nodiscard]] const ElectionPolicy& policy() const { return policy_; }
-  [[nodiscard]] Random& random() { return random_; }
-  [[nodiscard]] const Parties& parties() const { return parties_; }
-
-  void add(MetadataRecord record) { image_.apply(records_.emplace_back(std::move(record))); }
-  [[nodiscard]] std::vector<MetadataRecord> take_records() { return std::exchange(records_, {}); }
-
- private:
-  ClusterImage& image_;
-  const Settings& settings_;
-  ElectionPolicy policy_;
-  Random& random_;
-  Parties parties_;
-  std::vector<MetadataRecord> records_;
-};
+// Brokers (brokers.cpp).
 
 // Takes in the brokers that are registered now: failures, starts and bounces, and at failover all that happened with no
 // controller. Gives those that need the full state.
 std::vector<NodeId> decide_brokers(Draft& draft, std::vector<BrokerRegistration> registered);
+
+[[nodiscard]] ReplicasFailedReply decide_replicas_failed(Draft& draft, NodeId broker, const ReplicasFailed& request);
+
+[[nodiscard]] ControlledShutdownReply decide_controlled_shutdown(Draft& draft, NodeId broker,
+                                                                 const ControlledShutdown& request);
+
+[[nodiscard]] Failure decide_forget_broker(Draft& draft, NodeId broker);
+
+// Why a broker's request in this epoch cannot be served, if it cannot.
+[[nodiscard]] ErrorCode check_broker_epoch(const ClusterImage& image, NodeId broker, BrokerEpoch epoch);
+
+// Elections on request (elect_leaders.cpp). Errors are those of ElectLeaders.
+
+[[nodiscard]] Failure decide_preferred_election(Draft& draft, const std::string& topic, std::int32_t index,
+                                                ElectionTrigger trigger);
+
+[[nodiscard]] Failure decide_prefer(Draft& draft, const PreferLeader& request);
+
+// Gives back its partitions to each broker that leads too few of those that prefer it.
+void decide_rebalance(Draft& draft);
+
+// Reassignments (reassignments.cpp). Errors are those of AlterPartitionReassignments, and change nothing.
+
+// Starts or replaces the partition's reassignment, or without a target cancels it. It is over when the partition's
+// state is no longer `is_being_reassigned`, which may be at once.
+[[nodiscard]] Failure decide_reassignment(Draft& draft, const std::string& topic, std::int32_t index,
+                                          const std::optional<std::vector<NodeId>>& target);
+
+// What decide_reassignment would answer, so that a plan can be refused whole.
+[[nodiscard]] Failure check_reassignment(const Draft& draft, const std::string& topic, std::int32_t index,
+                                         const std::optional<std::vector<NodeId>>& target);
+
+// Someone has replaced a topic's whole assignment. Each partition whose replicas differ is reassigned, and further ones
+// are added. A failure's message names the partition.
+[[nodiscard]] Failure decide_edited_assignment(Draft& draft, const std::string& topic, const Assignment& edited);
+
+// Topics.
+
+// For a deletion that is already marked in the store. It is over with the topic's RemoveTopicRecord.
+[[nodiscard]] Failure decide_marked_deletion(Draft& draft, const std::string& topic);
+
+// Adds partitions that have been checked, and elects their first leaders.
+void decide_growth(Draft& draft, TopicGrownRecord record);
+
+// That a partition's replicas are some known brokers, each named once.
+[[nodiscard]] Failure check_assigned_brokers(const ClusterImage& image, std::vector<NodeId> replicas);
+
+// The rest (core.cpp).
+
+[[nodiscard]] bool allows_unclean(const Settings& settings, const TopicImage& topic);
 
 [[nodiscard]] AlterPartitionReply decide_alter_partition(Draft& draft, NodeId broker, const AlterPartition& request);
 
@@ -65,5 +83,8 @@ void decide_reset(Draft& draft, const ResetMetadata& reset);
 
 // A client's request. forwarded.cpp lists the APIs.
 [[nodiscard]] ForwardedResponse decide_forwarded(Draft& draft, const ForwardedRequest& request);
+
+// The mailbox in which it waits.
+[[nodiscard]] Lane lane_of(const ForwardedRequest& request);
 
 }  // namespace understudy

@@ -56,28 +56,16 @@ Failure read_overrides(const NewTopic& topic, Properties& overrides) {
 
 Failure bad_assignment(std::string message) { return {ErrorCode::invalid_replica_assignment, std::move(message)}; }
 
-Failure check_replicas(const ClusterImage& image, std::int64_t index, std::vector<NodeId> replicas,
+Failure check_replicas(const ClusterImage& image, std::int64_t index, const std::vector<NodeId>& replicas,
                        std::size_t replication_factor) {
-  if (replicas.empty()) return bad_assignment("The manual partition assignment includes an empty replica list.");
-  std::ranges::sort(replicas);
-  for (auto previous = no_node; const auto broker : replicas) {
-    if (!image.known_brokers().contains(broker)) {
-      return bad_assignment(
-          fmt::format("The manual partition assignment includes broker {}, but no such broker is registered.", broker));
-    }
-    if (std::exchange(previous, broker) == broker) {
-      return bad_assignment(
-          fmt::format("The manual partition assignment includes the broker {} more than once.", broker));
-    }
-  }
+  if (auto failure = check_assigned_brokers(image, replicas)) return failure;
   if (replicas.size() != replication_factor) {
     return bad_assignment(
         fmt::format("The manual partition assignment includes a partition with {} replica(s), but this is not "
                     "consistent with previous partitions, which have {} replica(s).",
                     replicas.size(), replication_factor));
   }
-  if (std::ranges::any_of(replicas, [&image](NodeId broker) { return image.live_brokers().contains(broker); }))
-    return {};
+  if (std::ranges::any_of(replicas, [&image](NodeId broker) { return image.is_usable(broker); })) return {};
   return bad_assignment(fmt::format(
       "All brokers specified in the manual partition assignment for partition {} are fenced or in controlled shutdown.",
       index));
@@ -115,7 +103,8 @@ Failure add_placed(Draft& draft, std::size_t count, std::size_t factor, Assignme
     return Failure{ErrorCode::invalid_replication_factor,
                    fmt::format("Unable to replicate the partition {} time(s): {}", factor, reason)};
   };
-  const auto live = live_broker_infos(image);
+  auto live = live_broker_infos(image);
+  std::erase_if(live, [&image](const BrokerInfo& broker) { return !image.is_usable(broker.id); });
   if (live.empty()) return unable("All brokers are currently fenced or in controlled shutdown.");
   if (factor > image.known_brokers().size()) {
     return unable(
@@ -136,7 +125,7 @@ Failure add_placed(Draft& draft, std::size_t count, std::size_t factor, Assignme
   // Brokers that are down take turns at the places that the live ones cannot fill.
   std::vector<NodeId> down;
   for (const auto& [broker, handled] : image.known_brokers()) {
-    if (!image.live_brokers().contains(broker)) down.push_back(broker);
+    if (!image.is_usable(broker)) down.push_back(broker);
   }
   for (std::size_t turn = 0; auto& replicas : added) {
     while (replicas.size() < factor) replicas.push_back(down[turn++ % down.size()]);
@@ -188,8 +177,7 @@ Result succeeded(const Settings& settings, const TopicRecord& record, std::int16
 
 void elect_first_leaders(Draft& draft, const TopicId& id) {
   for (const auto& partition : draft.image().topics().at(id).partitions) {
-    if (partition.phase != PartitionPhase::created) continue;
-    if (auto first = settle_partition(partition, {}, false, draft.policy())) draft.add(std::move(*first));
+    if (partition.phase == PartitionPhase::created) settle_partition(draft, partition, {}, false);
   }
 }
 
@@ -224,7 +212,7 @@ Failure plan_growth(Draft& draft, const kafka::CreatePartitionsRequest::Topic& w
   record.topic = topic->info.id;
   auto& assignment = record.assignment;
   for (const auto& partition : topic->partitions) assignment.push_back(partition.state.replicas);
-  const auto factor = assignment.front().size();
+  const auto factor = target_replicas(topic->partitions.front().state).size();
   if (!wanted.assignments) return add_placed(draft, static_cast<std::size_t>(added), factor, assignment);
   for (const auto& [replicas] : *wanted.assignments) {
     if (auto failure = check_replicas(draft.image(), std::ssize(assignment), replicas, factor)) return failure;
@@ -234,6 +222,28 @@ Failure plan_growth(Draft& draft, const kafka::CreatePartitionsRequest::Topic& w
 }
 
 }  // namespace
+
+Failure check_assigned_brokers(const ClusterImage& image, std::vector<NodeId> replicas) {
+  if (replicas.empty()) return bad_assignment("The manual partition assignment includes an empty replica list.");
+  std::ranges::sort(replicas);
+  for (auto previous = no_node; const auto broker : replicas) {
+    if (!image.known_brokers().contains(broker)) {
+      return bad_assignment(
+          fmt::format("The manual partition assignment includes broker {}, but no such broker is registered.", broker));
+    }
+    if (std::exchange(previous, broker) == broker) {
+      return bad_assignment(
+          fmt::format("The manual partition assignment includes the broker {} more than once.", broker));
+    }
+  }
+  return {};
+}
+
+void decide_growth(Draft& draft, TopicGrownRecord record) {
+  const auto id = record.topic;
+  draft.add(std::move(record));
+  elect_first_leaders(draft, id);
+}
 
 kafka::CreateTopicsResponse decide_create_topics(Draft& draft, const kafka::CreateTopicsRequest& request,
                                                  std::int16_t version) {
@@ -274,12 +284,8 @@ kafka::CreatePartitionsResponse decide_create_partitions(Draft& draft, const kaf
     TopicGrownRecord record;
     const auto failure = count > 1 ? Failure{ErrorCode::invalid_request, "Duplicate topic name."}
                                    : plan_growth(draft, topic, allowance, record);
-    response.topics.push_back(
-        {topic.name, failure.code, failure.message.empty() ? std::nullopt : std::optional(failure.message)});
-    if (failure || request.validate_only) continue;
-    const auto id = record.topic;
-    draft.add(std::move(record));
-    elect_first_leaders(draft, id);
+    response.topics.push_back({topic.name, failure.code, message_of(failure)});
+    if (!failure && !request.validate_only) decide_growth(draft, std::move(record));
   }
   return response;
 }

@@ -42,6 +42,15 @@ Result resolve(const ClusterImage& image, const Target& target, const Mentions& 
 
 }  // namespace
 
+Failure decide_marked_deletion(Draft& draft, const std::string& topic) {
+  const auto* found = draft.image().find_topic(topic);
+  if (found == nullptr) return {ErrorCode::unknown_topic_or_partition, "There is no such topic."};
+  if (found->hidden) return {};
+  if (!draft.settings().delete_topic_enable) return {ErrorCode::topic_deletion_disabled, "Topic deletion is disabled."};
+  draft.add(DeleteTopicRecord{.topic = found->info.id, .marked = true});
+  return {};
+}
+
 kafka::DeleteTopicsResponse decide_delete_topics(Draft& draft, const kafka::DeleteTopicsRequest& request,
                                                  std::int16_t version) {
   Mentions mentions;

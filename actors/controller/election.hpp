@@ -1,30 +1,36 @@
-// The one home of the rules for leaders, ISRs and their epochs.
+// The one home of the rules for leaders, ISRs and their epochs: Kafka's four strategies. Each function adds the
+// partition's records to the draft, and notes why the leader changed.
 #pragma once
 
-#include <optional>
 #include <vector>
 
-#include "actors/controller/image.hpp"
+#include "actors/controller/draft.hpp"
 
 namespace understudy {
 
-// Where Kafka's two modes differ.
-struct ElectionPolicy {
-  // The controller raises the leader epoch even when it only takes a follower out of the ISR.
-  bool shrink_raises_leader_epoch = true;
-};
-
-inline constexpr ElectionPolicy zookeeper_elections{.shrink_raises_leader_epoch = true};
-
 // What is new about a partition's replicas, beyond which of them are online.
 struct ReplicaNews {
-  std::vector<NodeId> restarted;  // They have registered again, and may have lost what they had not synced.
-  std::vector<NodeId> lost_log;   // They have lost synced records too.
+  ElectionTrigger trigger = ElectionTrigger::broker_failed;
+  std::vector<NodeId> restarted;       // They have registered again, and may have lost what they had not synced.
+  std::vector<NodeId> lost_log;        // They have lost synced records too.
+  std::vector<NodeId> lost_directory;  // Their log directory has failed.
 };
 
-// The change that the partition needs now, if any: its first leader, an ISR without those that failed, or Kafka's
+// Makes the change that the partition needs now, if any: its first leader, an ISR without those that failed, or the
 // offline election. A restarted replica never goes on leading in the same epoch.
-[[nodiscard]] std::optional<PartitionRecord> settle_partition(const PartitionImage& partition, const ReplicaNews& news,
-                                                              bool allow_unclean, const ElectionPolicy& policy);
+void settle_partition(Draft& draft, const PartitionImage& partition, const ReplicaNews& news, bool allow_unclean);
+
+// Moves `broker` to the front of the assignment, and makes it the leader. False if it is not online and in the ISR.
+bool elect_preferred(Draft& draft, const PartitionImage& partition, NodeId broker, ElectionTrigger trigger);
+
+// For a partition whose leader is stopping. False if no other ISR member can take over.
+bool elect_for_shutdown(Draft& draft, const PartitionImage& partition);
+
+// Starts, replaces or finishes the move to `target`. If that drops every ISR member, an unclean election replaces
+// them: check_reassignment says whether one may.
+void reassign_partition(Draft& draft, const PartitionImage& partition, const std::vector<NodeId>& target);
+
+// Finishes the partition's reassignment, if it has one and the whole target is in the ISR.
+void finish_reassignment(Draft& draft, const PartitionImage& partition);
 
 }  // namespace understudy

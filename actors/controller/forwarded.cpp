@@ -26,9 +26,16 @@ constexpr std::array forwarded_apis{
     row<kafka::AlterConfigsRequest, decide_alter_configs>,
     row<kafka::CreatePartitionsRequest, decide_create_partitions>,
     row<kafka::IncrementalAlterConfigsRequest, decide_incremental_alter_configs>,
+    row<kafka::ElectLeadersRequest, decide_elect_leaders>,
+    row<kafka::AlterPartitionReassignmentsRequest, decide_alter_reassignments>,
+    row<kafka::ListPartitionReassignmentsRequest, decide_list_reassignments>,
 };
 
 }  // namespace
+
+Lane lane_of(const ForwardedRequest& request) {
+  return request.api_key == kafka::ElectLeadersRequest::api.key ? Lane::control : Lane::data;
+}
 
 ForwardedResponse decide_forwarded(Draft& draft, const ForwardedRequest& request) {
   for (const auto& [api, serve] : forwarded_apis) {

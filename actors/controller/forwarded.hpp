@@ -3,9 +3,15 @@
 
 #include "actors/controller/core.hpp"
 #include "protocol/kafka/configs.hpp"
+#include "protocol/kafka/leadership.hpp"
 #include "protocol/kafka/topics.hpp"
 
 namespace understudy {
+
+// As a response's nullable field.
+[[nodiscard]] inline std::optional<std::string> message_of(const Failure& failure) {
+  return failure.message.empty() ? std::nullopt : std::optional(failure.message);
+}
 
 [[nodiscard]] kafka::CreateTopicsResponse decide_create_topics(Draft& draft, const kafka::CreateTopicsRequest& request,
                                                                std::int16_t version);
@@ -18,5 +24,11 @@ namespace understudy {
                                                                std::int16_t version);
 [[nodiscard]] kafka::IncrementalAlterConfigsResponse decide_incremental_alter_configs(
     Draft& draft, const kafka::IncrementalAlterConfigsRequest& request, std::int16_t version);
+[[nodiscard]] kafka::ElectLeadersResponse decide_elect_leaders(Draft& draft, const kafka::ElectLeadersRequest& request,
+                                                               std::int16_t version);
+[[nodiscard]] kafka::AlterPartitionReassignmentsResponse decide_alter_reassignments(
+    Draft& draft, const kafka::AlterPartitionReassignmentsRequest& request, std::int16_t version);
+[[nodiscard]] kafka::ListPartitionReassignmentsResponse decide_list_reassignments(
+    Draft& draft, const kafka::ListPartitionReassignmentsRequest& request, std::int16_t version);
 
 }  // namespace understudy

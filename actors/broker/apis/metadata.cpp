@@ -31,6 +31,14 @@ NodeId controller_for_clients(Call& call, const ClusterView& view) {
   return view.broker(view.controller) != nullptr ? view.controller : call.context().node();
 }
 
+std::vector<NodeId> offline_replicas(const ClusterView& view, const PartitionState& state) {
+  std::vector<NodeId> offline;
+  std::ranges::copy_if(state.replicas, std::back_inserter(offline), [&](NodeId broker) {
+    return view.broker(broker) == nullptr || std::ranges::count(state.offline_replicas, broker) > 0;
+  });
+  return offline;
+}
+
 MetadataResponse::Topic describe(const ClusterView& view, const TopicView& topic, std::int16_t version) {
   MetadataResponse::Topic result{
       .name = topic.info.name, .topic_id = topic.info.id, .is_internal = is_internal_topic(topic.info.name)};
@@ -40,7 +48,7 @@ MetadataResponse::Topic describe(const ClusterView& view, const TopicView& topic
     if (!state) continue;
     auto& partition = result.partitions.emplace_back(MetadataResponse::Partition{
         ErrorCode::none, state->id.index, state->leader, state->leader_epoch, state->replicas, state->isr});
-    std::ranges::copy_if(state->replicas, std::back_inserter(partition.offline_replicas), is_down);
+    partition.offline_replicas = offline_replicas(view, *state);
     // Version 0 cannot name a broker that is not in its list.
     if (version == 0 &&
         std::erase_if(partition.replica_nodes, is_down) + std::erase_if(partition.isr_nodes, is_down) > 0) {
@@ -178,7 +186,7 @@ PartitionsResponse::Partition describe_in_full(const ClusterView& view, const Pa
       state.leader_epoch, state.replicas, state.isr};
   partition.eligible_leader_replicas.emplace();
   partition.last_known_elr.emplace();
-  std::ranges::copy_if(state.replicas, std::back_inserter(partition.offline_replicas), is_down);
+  partition.offline_replicas = offline_replicas(view, state);
   return partition;
 }
 
