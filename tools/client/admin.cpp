@@ -1,5 +1,8 @@
 #include "tools/client/admin.hpp"
 
+#include <ranges>
+
+#include "protocol/kafka/leadership.hpp"
 #include "protocol/kafka/offsets.hpp"
 #include "runtime/text.hpp"
 
@@ -7,9 +10,10 @@ namespace understudy::client {
 
 namespace {
 
-// For a request about one topic.
-template <class Request>
-Task<Failure> call_controller(Client& client, Request request, std::string action, Instant deadline) {
+// Asks again for as long as `problem_in` finds a reason in the response.
+template <class Request, class Check>
+Task<typename Request::Response> ask_controller(Client& client, Request request, Check problem_in, std::string action,
+                                                Instant deadline) {
   const auto wait = client.options().request_timeout;
   request.timeout_ms = static_cast<std::int32_t>(wait / 1ms);
   const std::vector<std::string> no_topics;
@@ -17,16 +21,53 @@ Task<Failure> call_controller(Client& client, Request request, std::string actio
     const bool answered = co_await client.refresh(no_topics);
     std::optional<typename Request::Response> response;
     if (answered) response = co_await client.call(client.controller(), request, wait);
-    if (response && response->topics.size() == 1) {
-      const auto& topic = response->topics.front();
-      Failure failure{topic.error_code, topic.error_message.value_or("")};
-      const bool is_gone =
-          failure.code == ErrorCode::unknown_topic_or_partition || failure.code == ErrorCode::unknown_topic_id;
-      if (is_gone || !is_retriable(failure.code)) co_return failure;
-      client.note_problem(describe(failure));
+    if (response) {
+      auto problem = problem_in(*response);
+      if (problem.empty()) co_return std::move(*response);
+      client.note_problem(std::move(problem));
     }
     co_await client.back_off(action, deadline);
   }
+}
+
+Failure failure_of(const auto& result) { return {result.error_code, result.error_message.value_or("")}; }
+
+// For a request about one topic.
+template <class Request>
+Task<Failure> call_controller(Client& client, Request request, std::string action, Instant deadline) {
+  const auto problem_in = [](const typename Request::Response& response) -> std::string {
+    if (response.topics.size() != 1) return "the answer is not about that topic";
+    const auto failure = failure_of(response.topics.front());
+    const bool is_gone =
+        failure.code == ErrorCode::unknown_topic_or_partition || failure.code == ErrorCode::unknown_topic_id;
+    return is_gone || !is_retriable(failure.code) ? "" : describe(failure);
+  };
+  const auto response = co_await ask_controller(client, std::move(request), problem_in, std::move(action), deadline);
+  co_return failure_of(response.topics.front());
+}
+
+// For a request with an outcome for each partition.
+template <class Request>
+Task<PartitionOutcomes> call_for_partitions(Client& client, Request request, std::string action, Instant deadline) {
+  const auto problem_in = [](const typename Request::Response& response) -> std::string {
+    if (is_retriable(response.error_code)) return error_name(response.error_code);
+    for (const auto& topic : response.topics) {
+      for (const auto& partition : topic.partitions) {
+        const auto error = partition.error_code;
+        if (error == ErrorCode::not_controller || error == ErrorCode::request_timed_out) return error_name(error);
+      }
+    }
+    return {};
+  };
+  const auto response = co_await ask_controller(client, std::move(request), problem_in, action, deadline);
+  if (response.error_code != ErrorCode::none) {
+    throw ClientError(fmt::format("could not {}: {}", action, error_name(response.error_code)));
+  }
+  PartitionOutcomes outcomes;
+  for (const auto& topic : response.topics) {
+    for (const auto& partition : topic.partitions) outcomes[{topic.name, partition.index}] = failure_of(partition);
+  }
+  co_return outcomes;
 }
 
 // Gives nothing if the broker does not serve the API.
@@ -146,7 +187,82 @@ Task<Failure> alter_configs(Client& client, ConfigResource resource, ConfigEdits
   kafka::IncrementalAlterConfigsRequest request;
   request.resources.push_back({raw(resource.type), resource.name, std::move(edits)});
   const auto response = co_await call_about(client, std::move(resource), std::move(request), deadline);
-  co_return Failure{response.results.front().error_code, response.results.front().error_message.value_or("")};
+  co_return failure_of(response.results.front());
+}
+
+std::string Placement::missing_broker(NodeId broker) const {
+  return fmt::format("broker {} is unknown or down; the live brokers are {}", raw(broker),
+                     join(std::views::keys(brokers), ", "));
+}
+
+Task<Placement> describe_placement(Client& client, std::set<std::string> topics, Instant deadline) {
+  kafka::MetadataRequest request;
+  request.allow_auto_topic_creation = false;
+  request.topics.emplace();
+  for (const auto& name : topics) request.topics->push_back({.name = name});
+  const std::vector<std::string> no_topics;
+  const bool answered = co_await client.refresh(no_topics);
+  std::optional<kafka::MetadataResponse> response;
+  if (answered) response = co_await client.call(client.controller(), request);
+  if (!response) response = co_await call_any(client, request, deadline);
+  if (!response) throw ClientError("the broker does not serve Metadata");
+
+  Placement placement;
+  for (auto& broker : response->brokers) placement.brokers[broker.node_id] = std::move(broker.rack);
+  for (auto& topic : response->topics) {
+    for (auto& partition : topic.partitions) {
+      placement.replicas[{topic.name.value_or(""), partition.index}] = std::move(partition.replica_nodes);
+    }
+  }
+  co_return placement;
+}
+
+Task<PartitionOutcomes> elect_leaders(Client& client, ElectionType type,
+                                      std::optional<std::set<TopicPartition>> partitions, Instant deadline) {
+  kafka::ElectLeadersRequest request;
+  request.election_type = raw(type);
+  request.topics.reset();
+  if (partitions) {
+    auto& topics = request.topics.emplace();
+    for (const auto& partition : *partitions) partitions_in(topics, partition).push_back(partition.index);
+  }
+  return call_for_partitions(client, std::move(request), "hold the election", deadline);
+}
+
+Task<PartitionOutcomes> reassign_partitions(Client& client, const ReplicaLists& targets, Instant deadline) {
+  kafka::AlterPartitionReassignmentsRequest request;
+  for (const auto& [partition, target] : targets)
+    partitions_in(request.topics, partition).push_back({partition.index, target});
+  return call_for_partitions(client, std::move(request), "start the reassignments", deadline);
+}
+
+Task<PartitionOutcomes> cancel_reassignments(Client& client, const std::set<TopicPartition>& partitions,
+                                             Instant deadline) {
+  kafka::AlterPartitionReassignmentsRequest request;
+  for (const auto& partition : partitions)
+    partitions_in(request.topics, partition).push_back({partition.index, std::nullopt});
+  return call_for_partitions(client, std::move(request), "cancel the reassignments", deadline);
+}
+
+Task<Reassignments> list_reassignments(Client& client, Instant deadline) {
+  Reassignments running;
+  const std::shared_ptr<Connection> any = co_await client.connect(no_node);
+  if (any && !any->supports(kafka::ListPartitionReassignmentsRequest::api)) co_return running;
+  kafka::ListPartitionReassignmentsRequest request;
+  request.topics.reset();
+  const auto problem_in = [](const kafka::ListPartitionReassignmentsResponse& response) {
+    return is_retriable(response.error_code) ? describe(failure_of(response)) : "";
+  };
+  auto response = co_await ask_controller(client, std::move(request), problem_in, "list the reassignments", deadline);
+  if (const auto failure = failure_of(response))
+    throw ClientError("could not list the reassignments: " + describe(failure));
+  for (auto& topic : response.topics) {
+    for (auto& each : topic.partitions) {
+      running[{topic.name, each.index}] = {std::move(each.replicas), std::move(each.adding_replicas),
+                                           std::move(each.removing_replicas)};
+    }
+  }
+  co_return running;
 }
 
 Task<ListedOffset> list_offset(Client& client, TopicPartition partition, Timestamp timestamp, Instant deadline,

@@ -36,6 +36,46 @@ Task<kafka::DescribeConfigsResponse::Result> describe_configs(Client& client, Co
 using ConfigEdits = std::vector<kafka::IncrementalAlterConfigsRequest::Config>;
 Task<Failure> alter_configs(Client& client, ConfigResource resource, ConfigEdits edits, Instant deadline);
 
+// The list that `partition` belongs in, among a request's `topics`. Partitions must come in order.
+auto& partitions_in(auto& topics, const TopicPartition& partition) {
+  if (topics.empty() || topics.back().name != partition.topic) topics.push_back({partition.topic});
+  return topics.back().partitions;
+}
+
+using ReplicaLists = std::map<TopicPartition, std::vector<NodeId>>;
+
+struct Placement {
+  std::map<NodeId, std::optional<std::string>> brokers;  // The live ones, with their racks.
+  ReplicaLists replicas;                                 // Without the topics that do not exist.
+
+  // For the user.
+  [[nodiscard]] std::string missing_broker(NodeId broker) const;
+};
+
+// Asks the controller's broker if it can, which is the first to hear of a change.
+Task<Placement> describe_placement(Client& client, std::set<std::string> topics, Instant deadline);
+
+// These three give the controller's answer for each partition. After a lost answer, a retry can find the work done.
+using PartitionOutcomes = std::map<TopicPartition, Failure>;
+enum class ElectionType : std::int8_t { preferred, unclean };
+// With no `partitions`, for all that need it.
+Task<PartitionOutcomes> elect_leaders(Client& client, ElectionType type,
+                                      std::optional<std::set<TopicPartition>> partitions, Instant deadline);
+// Returns once they have started.
+Task<PartitionOutcomes> reassign_partitions(Client& client, const ReplicaLists& targets, Instant deadline);
+Task<PartitionOutcomes> cancel_reassignments(Client& client, const std::set<TopicPartition>& partitions,
+                                             Instant deadline);
+
+struct Reassignment {
+  std::vector<NodeId> replicas;  // Old and new together.
+  std::vector<NodeId> adding;
+  std::vector<NodeId> removing;
+};
+
+using Reassignments = std::map<TopicPartition, Reassignment>;
+// All that are running. Gives none if the broker does not serve the API.
+Task<Reassignments> list_reassignments(Client& client, Instant deadline);
+
 inline constexpr Timestamp latest_offset = -1;
 inline constexpr Timestamp earliest_offset = -2;
 
