@@ -12,6 +12,8 @@ namespace understudy {
 
 class Recorder;
 
+struct FaultRule;  // runtime/fault_rule.hpp
+
 enum class Death : std::uint8_t {
   kill,       // Memory is gone and written files are kept.
   power_cut,  // Unsynced bytes may be gone too.
@@ -25,6 +27,8 @@ class Runtime {
   // Binds the port on `host` until the runtime is destroyed, and gives its number; 0 picks a free one. It refuses
   // connections while no node listens. "localhost" binds both loopback addresses. Throws std::system_error.
   virtual std::int32_t reserve_port(const std::string& host, std::int32_t port) = 0;
+  // No node may be listening on it.
+  virtual void release_port(std::int32_t port) = 0;
 
   // Begins a new incarnation, with `first` as its actor at `role`. Its jobs wait for the last incarnation's.
   virtual Incarnation start_node(NodeId node, Role role, MachineFactory first) = 0;
@@ -38,6 +42,10 @@ class Runtime {
   virtual void mend(NodeId from, NodeId to) = 0;
   // Loses what is in flight between two nodes, and tells them.
   virtual void reset_link(NodeId one, NodeId other) = 0;
+
+  // Both are in force on return. Rules overlap, and outlive their nodes' restarts. `discard` loses what the rule holds.
+  virtual void impose(const std::shared_ptr<FaultRule>& rule) = 0;
+  virtual void lift(const std::shared_ptr<FaultRule>& rule, bool discard) = 0;
 
   // The rules for faults that strike clients' requests.
   [[nodiscard]] virtual RequestFaults& request_faults() = 0;

@@ -23,7 +23,12 @@ Actor::~Actor() { release(); }
 void Actor::release() {
   machine_.reset();
   while (!timers_.empty()) cancel_timer(timers_.begin()->first);
-  for (const auto socket : std::exchange(sockets_, {})) loop_.sockets().close(socket);
+  for (const auto socket : std::exchange(sockets_, {})) close_socket(socket);
+}
+
+void Actor::close_socket(SocketId socket) {
+  auto& links = loop_.client_links();
+  if (!links.may_divert() || !life_->alive || !links.close(address_, socket)) loop_.sockets().close(socket);
 }
 
 void Actor::start(Mailbox& mailbox, MachineFactory factory) {
@@ -33,10 +38,21 @@ void Actor::start(Mailbox& mailbox, MachineFactory factory) {
 void Actor::handle(Delivery& delivery) noexcept {
   if (!life_->alive || loop_.world().has_failed()) return;
   try {
-    dispatch(delivery);
+    loop_.rules().any() || !held_.empty() ? dispatch_unless_paused(delivery) : dispatch(delivery);
   } catch (...) {
     loop_.world().fail(std::current_exception());
   }
+}
+
+void Actor::dispatch_unless_paused(Delivery& delivery) {
+  const bool is_nudge = delivery.message.get_if<Unpaused>() != nullptr;
+  if (loop_.rules().pauses(address_.node)) {
+    if (held_.empty() || is_nudge) loop_.await_unpause(address_);
+    if (!is_nudge) held_.push_back(std::move(delivery));
+    return;
+  }
+  for (auto& held : std::exchange(held_, {})) dispatch(held);
+  dispatch(delivery);
 }
 
 void Actor::dispatch(Delivery& delivery) {
@@ -61,11 +77,16 @@ bool Actor::still_wanted(const Message& message) {
     timers_.erase(entry);
     return true;
   }
+  if (message.get_if<Unpaused>() != nullptr) return false;
   if (const auto* closed = message.get_if<SocketClosed>()) return std::erase(sockets_, closed->socket) > 0;
   bool wanted = true;
   message.visit<Frame, SocketDrained>(
       [&](const auto& event) { wanted = std::ranges::find(sockets_, event.socket) != sockets_.end(); });
   return wanted;
+}
+
+Timestamp Actor::wall_clock() const {
+  return loop_.wall_clock() + (loop_.rules().any() ? loop_.rules().skew(address_.node) / 1ms : 0);
 }
 
 Observer& Actor::observer() { return loop_.world().observer(); }
@@ -124,11 +145,18 @@ SocketId Actor::connect(const Endpoint& endpoint, std::size_t frame_bytes_max) {
 }
 
 void Actor::write_frame(SocketId socket, BytesList parts) {
-  if (life_->alive) loop_.sockets().write_frame(socket, std::move(parts));
+  auto& links = loop_.client_links();
+  if (!life_->alive || (links.may_divert() && links.write(address_, socket, parts))) return;
+  loop_.sockets().write_frame(socket, std::move(parts));
+}
+
+bool Actor::was_backlogged(SocketId socket) {
+  auto& links = loop_.client_links();
+  return (links.may_divert() && links.was_backlogged(socket)) || loop_.sockets().was_backlogged(socket);
 }
 
 void Actor::close(SocketId socket) {
-  if (std::erase(sockets_, socket) > 0) loop_.sockets().close(socket);
+  if (std::erase(sockets_, socket) > 0) close_socket(socket);
 }
 
 bool Actor::logs(LogLevel level) const { return loop_.world().logger().logs(level); }

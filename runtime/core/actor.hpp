@@ -22,7 +22,7 @@ class Actor final : public Recipient, public Context {
   [[nodiscard]] const Address& self() const override { return address_; }
   [[nodiscard]] Instant now() const override { return loop_.now(); }
   [[nodiscard]] Instant detector_now() const override { return loop_.detector_now(); }
-  [[nodiscard]] Timestamp wall_clock() const override { return loop_.wall_clock(); }
+  [[nodiscard]] Timestamp wall_clock() const override;
   [[nodiscard]] Random& random() override { return loop_.random(); }
   [[nodiscard]] Observer& observer() override;
   [[nodiscard]] RequestFaults& request_faults() override;
@@ -42,8 +42,10 @@ class Actor final : public Recipient, public Context {
   void listen(Listener listener) override;
   [[nodiscard]] SocketId connect(const Endpoint& endpoint, std::size_t frame_bytes_max) override;
   void write_frame(SocketId socket, BytesList parts) override;
-  [[nodiscard]] bool was_backlogged(SocketId socket) override { return loop_.sockets().was_backlogged(socket); }
-  void pause_reading(SocketId socket, bool paused) override { loop_.sockets().pause_reading(socket, paused); }
+  [[nodiscard]] bool was_backlogged(SocketId socket) override;
+  void pause_reading(SocketId socket, bool paused) override {
+    loop_.sockets().pause_reading(socket, paused, Sockets::Pauser::owner);
+  }
   void close(SocketId socket) override;
 
  private:
@@ -51,10 +53,12 @@ class Actor final : public Recipient, public Context {
   void write_log(LogLevel level, const std::string& text) override;
 
   void dispatch(Delivery& delivery);
+  void dispatch_unless_paused(Delivery& delivery);
   // False for what was queued before its timer was replaced or its socket closed.
   [[nodiscard]] bool still_wanted(const Message& message);
   void post(Address to, Delivery delivery);
   void release();
+  void close_socket(SocketId socket);
 
   Loop& loop_;
   SharedLife life_;
@@ -63,6 +67,8 @@ class Actor final : public Recipient, public Context {
   std::unique_ptr<Machine> machine_;
   std::map<std::uint32_t, std::optional<Loop::Alarms::iterator>> timers_;  // Nothing once it has rung.
   std::vector<SocketId> sockets_;
+  // While its node is paused. Links and sockets stall then, so only its own timers and jobs add to what it had.
+  std::vector<Delivery> held_;
   bool stopping_ = false;
 };
 

@@ -79,6 +79,7 @@ void Loop::add_node(const SharedLife& life) { nodes_[life->node].life = life; }
 
 void Loop::remove_node(NodeId node) {
   sockets().drop_node(node);
+  client_links_.drop_node(node);
   nodes_.erase(node);
   for (const auto& [peer, state] : nodes_) {
     links_.reset(node, peer);
@@ -124,6 +125,20 @@ void Loop::remove_actor(const Address& address, std::uint64_t instance) {
   auto& node = nodes_.at(address.node);
   node.actors.erase(Key(address));
   std::erase(node.link_watchers, address);
+}
+
+void Loop::impose(const SharedFaultRule& rule) {
+  if (rule->effect != FaultRule::Effect::disconnect) return rules_.add(rule);
+  for (const auto node : rule->nodes) rule->fired += sockets().disconnect(node);
+}
+
+void Loop::lift(const SharedFaultRule& rule, bool discard) {
+  rules_.remove(rule);
+  if (rule->effect == FaultRule::Effect::pause) {
+    for (const auto& actor : std::exchange(paused_actors_, {})) notify(actor, Unpaused{});
+  }
+  links_.rule_lifted(*rule, discard);
+  client_links_.rule_lifted();
 }
 
 void Loop::watch_links(const Address& watcher) {

@@ -6,6 +6,7 @@
 #include <unordered_map>
 #include <vector>
 
+#include "runtime/core/client_links.hpp"
 #include "runtime/core/life.hpp"
 #include "runtime/core/links.hpp"
 #include "runtime/core/scheduler.hpp"
@@ -14,6 +15,9 @@
 namespace understudy {
 
 class World;
+
+// Has an actor look again at what it was sent while its node was paused.
+struct Unpaused {};
 
 // The actors, timers and links of one thread. A runtime adds the clock, the sockets, and the order in which things run.
 class Loop {
@@ -30,6 +34,8 @@ class Loop {
   [[nodiscard]] World& world() { return world_; }
   [[nodiscard]] Random& random() { return random_; }
   [[nodiscard]] Links& links() { return links_; }
+  [[nodiscard]] ClientLinks& client_links() { return client_links_; }
+  [[nodiscard]] Rules& rules() { return rules_; }
   [[nodiscard]] virtual Sockets& sockets() = 0;
   [[nodiscard]] Instant now() const { return now_; }
   [[nodiscard]] virtual Instant detector_now() const { return now_; }
@@ -48,7 +54,10 @@ class Loop {
   // Into the mailbox. A LinkReset goes to each watcher on the node.
   void deliver(Parcel parcel);
   // From the runtime itself, such as a frame.
-  void notify(const Address& to, Message message) { deliver({to, {std::move(message), {to}}}); }
+  void notify(const Address& to, Message message) {
+    if (client_links_.may_divert() && client_links_.receive(to, message)) return;
+    deliver({to, {std::move(message), {to}}});
+  }
   // Tells the sender that nobody is at `to`, if it is on that node and expects an answer.
   void bounce(const Address& to, const Delivery& delivery);
 
@@ -61,6 +70,11 @@ class Loop {
   void remove_actor(const Address& address, std::uint64_t instance);
   [[nodiscard]] bool holds(const Address& address, std::uint64_t instance);
   void watch_links(const Address& watcher);
+
+  void impose(const SharedFaultRule& rule);
+  void lift(const SharedFaultRule& rule, bool discard);
+  // Asks for Unpaused when a pause is next lifted.
+  void await_unpause(const Address& actor) { paused_actors_.push_back(actor); }
 
  protected:
   [[nodiscard]] std::optional<Instant> next_alarm() const;
@@ -104,7 +118,10 @@ class Loop {
 
   World& world_;
   Random random_;
-  Links links_{*this};
+  Rules rules_;
+  Links links_{*this, rules_};
+  ClientLinks client_links_{*this, rules_};
+  std::vector<Address> paused_actors_;
   Alarms alarms_;
   std::map<NodeId, Node> nodes_;
   std::uint64_t instances_ = 0;

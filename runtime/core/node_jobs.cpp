@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "runtime/disk/struck_disk.hpp"
+
 namespace understudy {
 
 NodeJobs::NodeJobs(NodeId node, std::unique_ptr<FileSystem> files, Executor& executor)
@@ -20,10 +22,24 @@ void NodeJobs::submit(const Life& life, JobQueue queue, Job job, std::function<v
 
 void NodeJobs::interrupt(int calls_left, std::function<void(FaultyDisk&)> aftermath) {
   const std::lock_guard lock(mutex_);
-  for (auto& queue : queues_) queue.waiting.clear();
+  for (auto& queue : queues_) {
+    queue.waiting.clear();
+    if (std::exchange(queue.slowed, nullptr)) queue.running = false;
+  }
   if (aftermaths_.empty()) disk_.die_after(calls_left);
   aftermaths_.push_back(std::move(aftermath));
   start_what_can_run();
+}
+
+void NodeJobs::impose(const SharedFaultRule& rule) {
+  const std::lock_guard lock(mutex_);
+  rules_.push_back(rule);
+}
+
+void NodeJobs::lift(const SharedFaultRule& rule) {
+  const std::lock_guard lock(mutex_);
+  std::erase(rules_, rule);
+  for (auto& queue : queues_) stop_awaiting(queue, rule);
 }
 
 void NodeJobs::start_what_can_run() {
@@ -38,6 +54,7 @@ void NodeJobs::start_what_can_run() {
     queue.running = true;
     queue.current = std::move(queue.waiting.front());
     queue.waiting.pop_front();
+    queue.rules = rules_;
     executor_.execute(queue.stream, [this, &queue] { run_current(queue); });
   }
 }
@@ -45,8 +62,9 @@ void NodeJobs::start_what_can_run() {
 void NodeJobs::run_current(Queue& queue) {
   const auto [job, done] = std::exchange(queue.current, {});
   Message result;
+  StruckDisk struck(disk_, queue.rules);
   try {
-    result = job(disk_);
+    result = queue.rules.empty() ? job(disk_) : job(struck);
   } catch (const IoError& error) {
     result = JobFailed{error.what()};
   } catch (const NodeDied&) {
@@ -54,8 +72,36 @@ void NodeJobs::run_current(Queue& queue) {
   } catch (...) {
     executor_.fail(std::current_exception());
   }
+  if (!struck.slowed_by().empty()) return slow_down(queue, {std::move(result), done, struck.slowed_by()});
   if (result) done(std::move(result));
   const std::lock_guard lock(mutex_);
+  queue.running = false;
+  start_what_can_run();
+}
+
+void NodeJobs::slow_down(Queue& queue, Slowed slowed) {
+  const std::lock_guard lock(mutex_);
+  const auto rules = slowed.awaited;
+  queue.slowed = std::make_shared<Slowed>(std::move(slowed));
+  for (const auto& rule : rules) {
+    if (rule->lifted || !aftermaths_.empty()) {
+      stop_awaiting(queue, rule);
+      continue;
+    }
+    executor_.after(rule->delay, [this, &queue, rule, job = std::weak_ptr(queue.slowed)] {
+      const std::lock_guard later(mutex_);
+      if (!job.expired()) stop_awaiting(queue, rule);
+    });
+  }
+}
+
+// Called with the lock held.
+void NodeJobs::stop_awaiting(Queue& queue, const SharedFaultRule& rule) {
+  if (!queue.slowed) return;
+  std::erase(queue.slowed->awaited, rule);
+  if (!queue.slowed->awaited.empty()) return;
+  const auto slowed = std::exchange(queue.slowed, nullptr);
+  if (slowed->result) slowed->done(std::move(slowed->result));
   queue.running = false;
   start_what_can_run();
 }

@@ -11,6 +11,9 @@ class Sockets {
   // A socket is backlogged while it has more than this to send.
   static constexpr std::size_t backlog_bytes = 1 << 20;
 
+  // A socket is read only while neither has paused it.
+  enum class Pauser : std::uint8_t { owner, fault };
+
   virtual ~Sockets() = default;
 
   virtual void listen(const SharedLife& life, Listener listener) = 0;
@@ -18,13 +21,17 @@ class Sockets {
                                          std::size_t frame_bytes_max) = 0;
   virtual void write_frame(SocketId socket, BytesList parts) = 0;
   [[nodiscard]] virtual bool was_backlogged(SocketId socket) = 0;
-  virtual void pause_reading(SocketId socket, bool paused) = 0;
+  virtual void pause_reading(SocketId socket, bool paused, Pauser by) = 0;
   virtual void close(SocketId socket) = 0;
 
   // The node died: resets its sockets, and its ports refuse connections.
   virtual void drop_node(NodeId node) = 0;
+  // Resets the node's sockets, tells their actors, and gives their number.
+  virtual std::int64_t disconnect(NodeId node) = 0;
 
  protected:
+  static constexpr const char* disconnected = "a fault reset the connection";
+
   [[nodiscard]] static std::string oversized(std::int64_t size, std::size_t limit) {
     return fmt::format("a frame of {} bytes is outside the limit of {}", size, limit);
   }

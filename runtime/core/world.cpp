@@ -97,6 +97,22 @@ void World::reset_link(NodeId one, NodeId other) {
   tell(other, {one, LinkReset::Cause::dropped, lives_.at(one)->incarnation});
 }
 
+void World::impose(const SharedFaultRule& rule) {
+  if (!rule->is_on_disks()) return on_every_loop([rule](Loop& loop) { loop.impose(rule); });
+  for (const auto node : rule->nodes) jobs_of(node).impose(rule);
+}
+
+void World::lift(const SharedFaultRule& rule, bool discard) {
+  rule->lifted = true;
+  if (!rule->is_on_disks()) return on_every_loop([rule, discard](Loop& loop) { loop.lift(rule, discard); });
+  for (const auto node : rule->nodes) jobs_of(node).lift(rule);
+}
+
+void World::after(Duration delay, std::function<void()> work) {
+  auto& loop = first_loop();
+  loop.post([&loop, delay, work = std::move(work)] { loop.schedule(delay, work); });
+}
+
 // The news travels over the link itself, so a node that is cut off hears it only when the cut is mended.
 void World::tell(NodeId node, LinkReset reset) {
   const Address to{.node = node, .incarnation = lives_.at(node)->incarnation};

@@ -26,8 +26,11 @@ class World : public virtual Runtime, public Executor {
   void mend(NodeId from, NodeId to) final;
   void reset_link(NodeId one, NodeId other) final;
   [[nodiscard]] RequestFaults& request_faults() final { return request_faults_; }
+  void impose(const SharedFaultRule& rule) final;
+  void lift(const SharedFaultRule& rule, bool discard) final;
   void post(const Address& to, Message message) final;
 
+  void after(Duration delay, std::function<void()> work) final;
   void fail(std::exception_ptr failure) final;
   [[nodiscard]] bool has_failed() const { return failed_; }
 

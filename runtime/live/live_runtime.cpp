@@ -159,6 +159,8 @@ class LiveRuntime final : public World {
     return live_loops_.front().sockets().ports().reserve(host, port);
   }
 
+  void release_port(std::int32_t port) override { live_loops_.front().sockets().ports().release(port); }
+
   void run() override {
     {
       std::vector<std::jthread> threads;

@@ -41,12 +41,15 @@ std::int32_t Ports::reserve(const std::string& host, std::int32_t port) {
       }
     }
     for (auto& acceptor : reserved.acceptors) allow_reuse(acceptor, false);
-    ports_[number] = std::move(reserved);
+    ports_[number].acceptors = std::move(reserved.acceptors);
     return number;
   } catch (const boost::system::system_error& error) {
     throw std::system_error(error.code());
   }
 }
+
+// The entry stays, since a cancelled accept has yet to look at it.
+void Ports::release(std::int32_t port) { ports_.at(port).acceptors.clear(); }
 
 void Ports::listen(std::int32_t port, NodeId node, Handler handler) {
   auto& reserved = ports_.at(port);

@@ -18,6 +18,7 @@ class Ports {
   Ports(asio::io_context& io, Loop& loop) : io_(io), loop_(loop) {}
 
   std::int32_t reserve(const std::string& host, std::int32_t port);
+  void release(std::int32_t port);
   void listen(std::int32_t port, NodeId node, Handler handler);
   void stop_listening(NodeId node);
 

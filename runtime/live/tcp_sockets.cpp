@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <bitset>
 #include <boost/asio/connect.hpp>
 #include <boost/endian/conversion.hpp>
 #include <cstring>
@@ -27,7 +28,7 @@ class TcpSockets::Stream : public std::enable_shared_from_this<Stream> {
   Stream(TcpSockets& sockets, SocketId id, const Address& owner, std::size_t frame_bytes_max)
       : sockets_(sockets), id_(id), owner_(owner), frame_bytes_max_(frame_bytes_max), socket_(sockets.io_) {}
 
-  [[nodiscard]] NodeId node() const { return owner_.node; }
+  [[nodiscard]] const Address& owner() const { return owner_; }
 
   void take_over(const Tcp& protocol, int descriptor, bool takes_words) {
     may_get_word_ = takes_words;
@@ -88,8 +89,8 @@ class TcpSockets::Stream : public std::enable_shared_from_this<Stream> {
     return wants_drained_;
   }
 
-  void pause(bool paused) {
-    paused_ = paused;
+  void pause(bool paused, Pauser by) {
+    paused_[raw(by)] = paused;
     read();
   }
 
@@ -137,7 +138,7 @@ class TcpSockets::Stream : public std::enable_shared_from_this<Stream> {
   }
 
   void read() {
-    if (!started_ || closed_ || paused_ || reading_ || got_word_) return;
+    if (!started_ || closed_ || paused_.any() || reading_ || got_word_) return;
     reading_ = true;
     const auto space = (large_frame_.empty() ? staging_ : large_frame_).writable().subspan(filled_);
     socket_.async_read_some(asio::buffer(space.data(), space.size()),
@@ -202,9 +203,9 @@ class TcpSockets::Stream : public std::enable_shared_from_this<Stream> {
   std::size_t filled_ = 0;  // Of the large frame if there is one, or else of the staging buffer.
   std::deque<Bytes> outgoing_;
   std::size_t outgoing_bytes_ = 0;
+  std::bitset<2> paused_;  // By Pauser.
   bool started_ = false;
   bool closed_ = false;
-  bool paused_ = false;
   bool reading_ = false;
   bool waiting_to_write_ = false;
   bool wants_drained_ = false;
@@ -268,8 +269,8 @@ bool TcpSockets::was_backlogged(SocketId socket) {
   return stream != nullptr && stream->was_backlogged();
 }
 
-void TcpSockets::pause_reading(SocketId socket, bool paused) {
-  if (auto* stream = find(socket)) stream->pause(paused);
+void TcpSockets::pause_reading(SocketId socket, bool paused, Pauser by) {
+  if (auto* stream = find(socket)) stream->pause(paused, by);
 }
 
 void TcpSockets::close(SocketId socket) {
@@ -278,11 +279,16 @@ void TcpSockets::close(SocketId socket) {
 
 void TcpSockets::drop_node(NodeId node) {
   ports_.stop_listening(node);
-  std::erase_if(streams_, [node](const auto& entry) {
-    if (entry.second->node() != node) return false;
+  disconnect(node);
+}
+
+std::int64_t TcpSockets::disconnect(NodeId node) {
+  return static_cast<std::int64_t>(std::erase_if(streams_, [this, node](const auto& entry) {
+    if (entry.second->owner().node != node) return false;
     entry.second->reset();
+    loop_.notify(entry.second->owner(), SocketClosed{entry.first, disconnected});
     return true;
-  });
+  }));
 }
 
 }  // namespace understudy

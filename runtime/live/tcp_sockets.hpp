@@ -19,9 +19,10 @@ class TcpSockets final : public Sockets {
   [[nodiscard]] SocketId connect(const Address& owner, const Endpoint& endpoint, std::size_t frame_bytes_max) override;
   void write_frame(SocketId socket, BytesList parts) override;
   [[nodiscard]] bool was_backlogged(SocketId socket) override;
-  void pause_reading(SocketId socket, bool paused) override;
+  void pause_reading(SocketId socket, bool paused, Pauser by) override;
   void close(SocketId socket) override;
   void drop_node(NodeId node) override;
+  std::int64_t disconnect(NodeId node) override;
 
   // Sends what was written since the last call, with one system call for each socket.
   void flush();

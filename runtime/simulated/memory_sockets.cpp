@@ -47,7 +47,7 @@ void MemorySockets::transmit(SocketId to, std::optional<Bytes> frame) {
 
 void MemorySockets::release(SocketId socket) {
   auto* end = find(socket);
-  if (end == nullptr || end->paused || end->scheduled) return;
+  if (end == nullptr || end->paused.any() || end->scheduled) return;
   while (!end->incoming.empty() && end->incoming.front().due <= loop_.now()) {
     auto frame = std::move(end->incoming.front().frame);
     end->incoming.pop_front();
@@ -77,8 +77,8 @@ bool MemorySockets::was_backlogged(SocketId socket) {
   return true;
 }
 
-void MemorySockets::pause_reading(SocketId socket, bool paused) {
-  if (auto* end = find(socket)) end->paused = paused;
+void MemorySockets::pause_reading(SocketId socket, bool paused, Pauser by) {
+  if (auto* end = find(socket)) end->paused[raw(by)] = paused;
   release(socket);
 }
 
@@ -93,18 +93,33 @@ void MemorySockets::close(SocketId socket) {
 
 void MemorySockets::drop_node(NodeId node) {
   std::erase_if(ports_, [node](const auto& port) { return port.second.life->node == node; });
-  std::vector<SocketId> dropped;
+  for (const auto socket : sockets_of(node)) reset(socket);
+}
+
+std::int64_t MemorySockets::disconnect(NodeId node) {
+  const auto sockets = sockets_of(node);
+  for (const auto socket : sockets) {
+    loop_.notify(ends_.at(socket).owner, SocketClosed{socket, disconnected});
+    reset(socket);
+  }
+  return std::ssize(sockets);
+}
+
+std::vector<SocketId> MemorySockets::sockets_of(NodeId node) const {
+  std::vector<SocketId> sockets;
   for (const auto& [socket, end] : ends_) {
-    if (end.owner.node == node) dropped.push_back(socket);
+    if (end.owner.node == node) sockets.push_back(socket);
   }
-  for (const auto socket : dropped) {
-    if (auto* peer = find(ends_.at(socket).peer)) {
-      peer->incoming.resize(loop_.random().below(peer->incoming.size() + 1));
-      peer->incoming_bytes = 0;
-      for (const auto& kept : peer->incoming) peer->incoming_bytes += kept.frame ? kept.frame->size() : 0;
-    }
-    close(socket);
+  return sockets;
+}
+
+void MemorySockets::reset(SocketId socket) {
+  if (auto* peer = find(ends_.at(socket).peer)) {
+    peer->incoming.resize(loop_.random().below(peer->incoming.size() + 1));
+    peer->incoming_bytes = 0;
+    for (const auto& kept : peer->incoming) peer->incoming_bytes += kept.frame ? kept.frame->size() : 0;
   }
+  close(socket);
 }
 
 }  // namespace understudy

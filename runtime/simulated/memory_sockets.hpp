@@ -1,5 +1,6 @@
 #pragma once
 
+#include <bitset>
 #include <deque>
 #include <map>
 #include <optional>
@@ -17,9 +18,10 @@ class MemorySockets final : public Sockets {
   [[nodiscard]] SocketId connect(const Address& owner, const Endpoint& endpoint, std::size_t frame_bytes_max) override;
   void write_frame(SocketId socket, BytesList parts) override;
   [[nodiscard]] bool was_backlogged(SocketId socket) override;
-  void pause_reading(SocketId socket, bool paused) override;
+  void pause_reading(SocketId socket, bool paused, Pauser by) override;
   void close(SocketId socket) override;
   void drop_node(NodeId node) override;
+  std::int64_t disconnect(NodeId node) override;
 
  private:
   struct Incoming {
@@ -33,7 +35,7 @@ class MemorySockets final : public Sockets {
     SocketId peer{};
     std::deque<Incoming> incoming;
     std::size_t incoming_bytes = 0;
-    bool paused = false;
+    std::bitset<2> paused;  // By Pauser.
     bool scheduled = false;
     bool wants_drained = false;
   };
@@ -47,6 +49,9 @@ class MemorySockets final : public Sockets {
   void transmit(SocketId to, std::optional<Bytes> frame);
   void release(SocketId socket);
   void fail(SocketId socket, std::string reason);
+  [[nodiscard]] std::vector<SocketId> sockets_of(NodeId node) const;
+  // Its peer loses a suffix of what it has not read.
+  void reset(SocketId socket);
 
   Loop& loop_;
   std::map<SocketId, End> ends_;

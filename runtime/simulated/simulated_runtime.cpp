@@ -78,6 +78,8 @@ class Simulation final : public World, public SimulatedRuntime {
     return port;
   }
 
+  void release_port(std::int32_t port) override { ports_.erase(port); }
+
   void run() override {
     quitting_ = false;
     while (!quitting_ && loop_.step(Instant::max())) {
