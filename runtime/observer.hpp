@@ -11,6 +11,7 @@ namespace understudy {
 
 class Recorder;
 struct LogSummary;
+struct DurableRecords;            // runtime/reports/operation_log.hpp
 struct ElectionReport;            // runtime/reports/election_report.hpp
 struct Event;                     // runtime/reports/event.hpp
 struct ServedRequest;             // runtime/reports/served_request.hpp
@@ -50,6 +51,8 @@ class Observer {
   // Before any report on the topic's partitions, and again from each new controller.
   virtual void topic_stored(const TopicId& /*topic*/, const std::string& /*name*/) {}
   virtual void topic_removed(const TopicId& /*topic*/) {}
+  // Each decision's, and all that a new controller finds.
+  virtual void records_stored(const DurableRecords& /*stored*/) {}
   // A partition's leader changed, perhaps to none. Comes after `partition_changed`, as the brokers are told.
   virtual void elected(const ElectionReport& /*report*/) {}
 

@@ -4,6 +4,7 @@
 
 #include "actors/controller/commands.hpp"
 #include "runtime/observer.hpp"
+#include "runtime/reports/operation_log.hpp"
 
 namespace understudy {
 namespace {
@@ -267,6 +268,7 @@ void ActiveController::release_oldest() {
 }
 
 void ActiveController::report(std::span<const MetadataRecord> records) {
+  if (!records.empty()) context_.observer().records_stored({records});
   for (const auto& record : records) {
     if (const auto* partition = std::get_if<PartitionRecord>(&record)) {
       context_.observer().partition_changed(partition->state, partition->cause == PartitionCause::unclean_election);

@@ -42,6 +42,7 @@ class FanOutObserver final : public Observer {
     each(&Observer::topic_stored, topic, name);
   }
   void topic_removed(const TopicId& topic) override { each(&Observer::topic_removed, topic); }
+  void records_stored(const DurableRecords& stored) override { each(&Observer::records_stored, stored); }
   void elected(const ElectionReport& report) override { each(&Observer::elected, report); }
   void happened(const Event& event) override { each(&Observer::happened, event); }
   void served(const ServedRequest& request) override { each(&Observer::served, request); }

@@ -6,6 +6,7 @@
 #include <mutex>
 
 #include "protocol/invariant.hpp"
+#include "runtime/reports/operation_log.hpp"
 #include "runtime/reports/served_request.hpp"
 #include "runtime/text.hpp"
 
@@ -147,7 +148,10 @@ struct Recorder::Requests {
 };
 
 Recorder::Recorder(std::function<Duration()> clock)
-    : clock_(std::move(clock)), events_(std::make_unique<Events>()), requests_(std::make_unique<Requests>()) {}
+    : clock_(std::move(clock)),
+      events_(std::make_unique<Events>()),
+      requests_(std::make_unique<Requests>()),
+      operations_(std::make_unique<OperationLog>()) {}
 
 Recorder::~Recorder() = default;
 
@@ -216,7 +220,10 @@ void Recorder::topic_removed(const TopicId& topic) {
   events_->topics.erase(topic);
 }
 
+void Recorder::records_stored(const DurableRecords& stored) { operations_->add_records(now(), stored.records); }
+
 void Recorder::elected(const ElectionReport& report) {
+  operations_->add_election(now(), report);
   if (report.trigger == ElectionTrigger::partition_created) return;
   auto election = std::make_shared<RecordedElection>(RecordedElection{.report = report});
   const std::lock_guard lock(events_->mutex);

@@ -16,6 +16,8 @@
 
 namespace understudy {
 
+class OperationLog;
+
 // Times here are on the recorder's clock, which starts with the runtime. Numbers start at 1.
 
 struct RecordedEvent : Event {
@@ -77,12 +79,14 @@ class Recorder final : public Observer {
   [[nodiscard]] std::optional<RecordedElection> last_election(const PartitionId& partition) const;
   // The last `count` events, each as `event_line` gives it, to explain a failure.
   [[nodiscard]] std::vector<std::string> recent_lines(std::size_t count) const;
+  [[nodiscard]] OperationLog& operations() { return *operations_; }
 
   void became_leader(const ReplicaId& replica, LeaderEpoch epoch, Offset log_end) override;
   void partition_changed(const PartitionState& state, bool unclean) override;
   void controller_elected(NodeId broker, ControllerEpoch epoch) override;
   void topic_stored(const TopicId& topic, const std::string& name) override;
   void topic_removed(const TopicId& topic) override;
+  void records_stored(const DurableRecords& stored) override;
   void elected(const ElectionReport& report) override;
   void happened(const Event& event) override;
   void served(const ServedRequest& request) override;
@@ -95,6 +99,7 @@ class Recorder final : public Observer {
   std::function<Duration()> clock_;
   std::unique_ptr<Events> events_;
   std::unique_ptr<Requests> requests_;
+  std::unique_ptr<OperationLog> operations_;
 };
 
 // For the actors of the operator's node. No other node may read what was reported.
