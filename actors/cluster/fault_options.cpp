@@ -210,4 +210,6 @@ bool lasts(FaultKind kind) { return (lasting_kinds & of(kind)) != 0; }
 
 std::int16_t api_key_of(std::string_view name) { return api_named(name).key; }
 
+ErrorCode parse_error_code(std::string_view text) { return Code::read(text); }
+
 }  // namespace understudy

@@ -39,5 +39,7 @@ struct FaultOption {
 
 // Of a served API, by its name in any case. Throws std::invalid_argument.
 [[nodiscard]] std::int16_t api_key_of(std::string_view name);
+// By its name in any case, or its number. Throws std::invalid_argument.
+[[nodiscard]] ErrorCode parse_error_code(std::string_view text);
 
 }  // namespace understudy

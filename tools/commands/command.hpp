@@ -53,6 +53,7 @@ struct CommandContext {
   Script& script;
   Output& output;
   ControlClient& control;  // Over HTTP from a terminal, or straight to a cluster on the same runtime.
+  bool has_input = true;   // Standard input is the command's to read.
 };
 
 // A command that never blocks, so that it can run on any runtime beside other actors.

@@ -91,6 +91,8 @@ std::string ConditionArguments::text() const {
   return text;
 }
 
+std::span<const std::string_view> condition_names() { return names; }
+
 Condition parse_condition(std::string_view text) {
   ConditionArguments arguments;
   Options options;

@@ -24,6 +24,7 @@ class ConditionArguments {
   std::optional<std::int64_t> lag_max_;
 };
 
+[[nodiscard]] std::span<const std::string_view> condition_names();
 [[nodiscard]] Condition parse_condition(std::string_view text);
 
 }  // namespace understudy

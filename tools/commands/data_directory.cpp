@@ -153,15 +153,19 @@ void DataDirectory::read_description() {
   }
 }
 
+ClusterShape new_shape(ClusterShape named, std::optional<std::int32_t> count) {
+  if (!named.empty()) return named;
+  for (std::int32_t id = 1; id <= count.value_or(default_broker_count); ++id) named.try_emplace(NodeId{id});
+  return named;
+}
+
 ClusterShape DataDirectory::choose_shape(ClusterShape named, std::optional<std::int32_t> count) const {
   if (named.empty() && !count && description_damaged_) {
     throw std::runtime_error(quote((path_ / description_file).string()) +
                              " is damaged; name the cluster's brokers with --brokers or --broker to write it again");
   }
-  if (named.empty()) {
-    if (!stored_.empty() && (!count || *count == std::ssize(stored_))) return stored_;
-    for (std::int32_t id = 1; id <= count.value_or(default_broker_count); ++id) named.try_emplace(NodeId{id});
-  }
+  if (named.empty() && !stored_.empty() && (!count || *count == std::ssize(stored_))) return stored_;
+  named = new_shape(std::move(named), count);
   for (const auto& [id, rack] : stored_) {
     const auto broker = named.find(id);
     if (broker == named.end()) {

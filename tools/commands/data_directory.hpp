@@ -15,6 +15,9 @@ using ClusterShape = std::map<NodeId, std::optional<std::string>>;
 // Adds a broker written as ID[:RACK]. Throws std::invalid_argument.
 void add_broker(ClusterShape& shape, std::string_view text);
 
+// The brokers named, or else `count` of them, or else three.
+[[nodiscard]] ClusterShape new_shape(ClusterShape named, std::optional<std::int32_t> count);
+
 // The directory that holds every node's files, locked while this object lives. Its functions throw std::runtime_error,
 // with a message for the user. Only `claim` changes anything.
 class DataDirectory {
