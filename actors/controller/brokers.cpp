@@ -127,7 +127,8 @@ ReplicasFailedReply decide_replicas_failed(Draft& draft, NodeId broker, const Re
   if (const auto error = check_broker_epoch(image, broker, request.broker_epoch); error != ErrorCode::none) {
     return {error};
   }
-  const ReplicaNews news{.trigger = ElectionTrigger::log_directory_failed, .lost_directory = {broker}};
+  ReplicaNews news{.trigger = ElectionTrigger::log_directory_failed, .needs_new_epoch = request.damaged};
+  (request.damaged ? news.lost_log : news.lost_directory) = {broker};
   std::map<TopicId, bool> unclean;
   for (const auto& id : request.partitions) {
     const auto* partition = image.find_visible_partition(id);

@@ -183,7 +183,7 @@ void settle_partition(Draft& draft, const PartitionImage& partition, const Repli
   if (leader == no_node) isr = intact;
 
   // A leader replicates before it syncs, so after a restart its old epoch may name records that it no longer has.
-  const bool new_leadership = leader != state.leader || restarted(leader);
+  const bool new_leadership = leader != state.leader || restarted(leader) || news.needs_new_epoch;
   if (leader == no_node && allow_unclean && change.first_online(state.replicas) != no_node) {
     change.elect_unclean(change.first_online(state.replicas));
   } else if (new_leadership || isr != state.isr) {

@@ -14,6 +14,8 @@ struct ReplicaNews {
   std::vector<NodeId> restarted;       // They have registered again, and may have lost what they had not synced.
   std::vector<NodeId> lost_log;        // They have lost synced records too.
   std::vector<NodeId> lost_directory;  // Their log directory has failed.
+  // A replica's log has shrunk within one broker epoch, so its leader must forget how far it had come.
+  bool needs_new_epoch = false;
 };
 
 // Makes the change that the partition needs now, if any: its first leader, an ISR without those that failed, or the

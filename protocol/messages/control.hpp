@@ -97,7 +97,9 @@ struct AlterPartitionReply {
 struct ReplicasFailed {
   BrokerEpoch broker_epoch = no_broker_epoch;
   std::vector<PartitionId> partitions;
-  UNDERSTUDY_FIELDS(broker_epoch, partitions)
+  // Instead, their logs have lost synced records. They stay online, and leave their ISRs even as the last member.
+  bool damaged = false;
+  UNDERSTUDY_FIELDS(broker_epoch, partitions, damaged)
 };
 
 struct ReplicasFailedReply {
