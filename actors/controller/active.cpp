@@ -272,6 +272,10 @@ void ActiveController::report(std::span<const MetadataRecord> records) {
   for (const auto& record : records) {
     if (const auto* partition = std::get_if<PartitionRecord>(&record)) {
       context_.observer().partition_changed(partition->state, partition->cause == PartitionCause::unclean_election);
+    } else if (const auto* created = std::get_if<TopicRecord>(&record)) {
+      context_.observer().topic_stored(created->topic.id, created->topic.name);
+    } else if (const auto* removed = std::get_if<RemoveTopicRecord>(&record)) {
+      context_.observer().topic_removed(removed->topic);
     }
   }
 }
