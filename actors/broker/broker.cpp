@@ -9,6 +9,7 @@
 #include "actors/broker/node.hpp"
 #include "actors/controller/membership.hpp"
 #include "actors/transaction/courier.hpp"
+#include "protocol/messages/inspection.hpp"
 #include "runtime/machine.hpp"
 
 namespace understudy {
@@ -39,8 +40,8 @@ class Broker final : public Machine {
                       ProducerIdBlock, ForwardedResponse>([&](auto& body) { channel_.on(body, sender); }) ||
         message.visit<ReplicaView, ReplicaRetired, LogsRemoved, NoSuchActor>(
             [&](auto& body) { replicas_.on(body, sender); }) ||
-        message.visit<RecoveredStore, Registered, RegistrationRefused, LinkReset, Timer, DescribeBroker, FlushForStop,
-                      Flushed>([&](auto& body) { on(body, sender); });
+        message.visit<RecoveredStore, Registered, RegistrationRefused, LinkReset, Timer, DescribeBroker,
+                      DescribeMetadata, FlushForStop, Flushed>([&](auto& body) { on(body, sender); });
     if (!known) unexpected_message(context_, message);
   }
 
@@ -146,6 +147,19 @@ class Broker final : public Machine {
       for (const auto& broker : view->brokers) answer.live_brokers.push_back(broker.id);
       context_.reply(sender, std::move(answer));
     });
+  }
+
+  void on(DescribeMetadata& request, const Sender& sender) {
+    const auto view = state_->view();
+    KnownMetadata answer;
+    for (const auto& topic : view->topics()) {
+      if (request.topic && topic->info.name != *request.topic) continue;
+      auto& known = answer.topics.emplace_back(KnownTopic{topic->info.name});
+      for (const auto& state : topic->partitions) {
+        if (state) known.partitions.push_back(*state);
+      }
+    }
+    context_.reply(sender, std::move(answer));
   }
 
   // Describing the replicas makes each store its high watermark.

@@ -29,6 +29,11 @@ void add_partitions(ClusterStatus& status, ControllerView& view) {
     auto& partition = status.partitions.emplace_back();
     partition.name = {topic->name, state.id.index};
     partition.leader = leader_view(status, state);
+    for (const auto id : state.replicas) {
+      const auto* broker = id == state.leader ? nullptr : status.broker(id);
+      const auto* replica = broker != nullptr ? broker->replica(state.id) : nullptr;
+      if (replica != nullptr && is_deposed(*replica, id, state)) partition.deposed_leaders.push_back(id);
+    }
     partition.state = std::move(state);
   }
   std::ranges::sort(status.partitions, {}, &PartitionStatus::name);
@@ -72,6 +77,8 @@ void add_controller_views(ClusterStatus& status, std::map<NodeId, ControllerView
   status.controller = controller;
   status.controller_epoch = view.epoch;
   status.topics_being_deleted = view.topics_being_deleted;
+  status.control_mailbox = view.control_mailbox;
+  status.data_mailbox = view.data_mailbox;
   std::ranges::sort(view.live_brokers, {}, &BrokerInfo::id);
   for (const auto& live : view.live_brokers) status.live_brokers.push_back(live.id);
   for (auto& broker : status.brokers) {
@@ -79,6 +86,10 @@ void add_controller_views(ClusterStatus& status, std::map<NodeId, ControllerView
     broker.registered = live != nullptr && broker.view && broker.view->epoch == live->epoch;
   }
   add_partitions(status, view);
+}
+
+bool is_deposed(const ReplicaView& replica, NodeId broker, const PartitionState& state) {
+  return replica.leads && broker != state.leader && replica.leader_epoch < state.leader_epoch;
 }
 
 std::string_view state_name(NodeState state) {

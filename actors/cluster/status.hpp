@@ -36,8 +36,9 @@ struct BrokerStatus : NodeStatus {
 
 struct PartitionStatus {
   PartitionName name;
-  PartitionState state;               // The controller's.
-  std::optional<ReplicaView> leader;  // The leader's own, if it answered and leads in the controller's epoch.
+  PartitionState state;                 // The controller's.
+  std::optional<ReplicaView> leader;    // The leader's own, if it answered and leads in the controller's epoch.
+  std::vector<NodeId> deposed_leaders;  // They have not heard that they no longer lead.
 };
 
 struct GroupStatus : GroupView {
@@ -61,6 +62,8 @@ struct ClusterStatus {
   std::vector<TopicInfo> topics;            // By name.
   std::vector<PartitionStatus> partitions;  // By name.
   std::int32_t topics_being_deleted = 0;
+  MailboxView control_mailbox;
+  MailboxView data_mailbox;
   std::optional<GroupsStatus> groups;  // Only from add_groups.
 
   [[nodiscard]] const BrokerStatus* broker(NodeId id) const;
@@ -72,6 +75,9 @@ struct ClusterStatus {
 // Completes a status whose brokers have their views. Of the brokers that claim to be the controller it believes the
 // one with the highest epoch, unless some broker has heard of a higher one.
 void add_controller_views(ClusterStatus& status, std::map<NodeId, ControllerView> views);
+
+// Whether the broker's replica acts as the leader, although `state` has put another, or none, in its place.
+[[nodiscard]] bool is_deposed(const ReplicaView& replica, NodeId broker, const PartitionState& state);
 
 [[nodiscard]] std::string_view state_name(NodeState state);
 

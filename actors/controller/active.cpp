@@ -282,6 +282,9 @@ void ActiveController::report(std::span<const MetadataRecord> records) {
 
 // A few lines a decision, however many partitions it changed.
 void ActiveController::log_changes(std::span<const MetadataRecord> records) {
+  const auto note = [this](const TopicId& topic, std::string text) {
+    report_event(context_, {.kind = EventKind::topic, .partition = whole_topic(topic), .text = std::move(text)});
+  };
   std::size_t unclean = 0;
   std::size_t offline = 0;
   std::size_t without_isr = 0;
@@ -298,6 +301,11 @@ void ActiveController::log_changes(std::span<const MetadataRecord> records) {
     } else if (const auto* created = std::get_if<TopicRecord>(&record)) {
       context_.log(LogLevel::info, "Created topic {} with {} partition(s)", created->topic.name,
                    created->assignment.size());
+      note(created->topic.id, fmt::format("Created with {} partition(s)", created->assignment.size()));
+    } else if (const auto* grown = std::get_if<TopicGrownRecord>(&record)) {
+      note(grown->topic, fmt::format("Now has {} partitions", grown->assignment.size()));
+    } else if (const auto* deleted = std::get_if<DeleteTopicRecord>(&record)) {
+      note(deleted->topic, "Deleted");
     }
   }
   if (unclean > 0) {

@@ -6,6 +6,7 @@
 #include "actors/zookeeper/ops.hpp"
 #include "runtime/machine.hpp"
 #include "runtime/observer.hpp"
+#include "runtime/reports/event.hpp"
 #include "runtime/text.hpp"
 
 namespace understudy {
@@ -138,6 +139,7 @@ class Candidate final : public Machine {
 
   void resign() {
     if (controller_) {
+      report_event(context_, {.kind = EventKind::controller, .text = "Resigned"});
       context_.log(LogLevel::debug, "No longer acting as the controller of epoch {}", epoch_);
       controller_->resign();
     }

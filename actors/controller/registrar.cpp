@@ -9,6 +9,7 @@
 #include "protocol/malformed.hpp"
 #include "protocol/messages/control.hpp"
 #include "runtime/machine.hpp"
+#include "runtime/reports/event.hpp"
 #include "runtime/text.hpp"
 
 namespace understudy {
@@ -120,6 +121,7 @@ class Registrar final : public Machine, private ZkClient::Listener {
         return context_.log(LogLevel::warning, "Waiting for {}, which this broker cannot create", own_path());
       }
       if (const BrokerEpoch epoch{stat.czxid}; std::exchange(epoch_, epoch) != epoch) {
+        report_event(context_, {.kind = EventKind::session, .text = fmt::format("Registered in epoch {}", epoch)});
         context_.send(context_.local(Role::broker), Registered{epoch, registration_.cluster_id});
       }
       if (!std::exchange(ready_, true)) context_.send(context_.local(Role::controller), SessionReady{session_});

@@ -4,6 +4,7 @@
 #include <array>
 
 #include "protocol/invariant.hpp"
+#include "runtime/reports/event.hpp"
 #include "runtime/text.hpp"
 
 namespace understudy {
@@ -316,8 +317,10 @@ void ClassicGroup::complete_join() {
   protocol_name_ = members_.empty() ? std::nullopt : std::optional(choose_protocol());
   note_subscriptions();
   enter(members_.empty() ? State::empty : State::completing_rebalance);
-  coordinator_.context().log(LogLevel::debug, "group {} has {} members in generation {}", quote(id()), members_.size(),
-                             generation_);
+  report_event(coordinator_.context(),
+               {.kind = EventKind::group,
+                .group = id(),
+                .text = fmt::format("Rebalanced to generation {}, with {} member(s)", generation_, members_.size())});
   if (members_.empty()) return store();
   for (auto& [id, member] : members_) {
     answer_join(member, current_generation(member));
@@ -442,6 +445,8 @@ void ClassicGroup::remove_members_if(const std::function<bool(Member&)>& conditi
     if (!condition(member)) continue;
     coordinator_.context().log(LogLevel::info, "group {} dropped member {}, which did not answer in time", quote(id()),
                                quote(member.id));
+    report_event(coordinator_.context(),
+                 {.kind = EventKind::group, .group = id(), .text = "Dropped the silent member " + quote(member.id)});
     remove_member(member);
   }
 }

@@ -4,6 +4,7 @@
 #include <array>
 
 #include "actors/group/assignors.hpp"
+#include "runtime/reports/event.hpp"
 #include "runtime/text.hpp"
 
 namespace understudy {
@@ -335,6 +336,10 @@ void ConsumerGroup::update_target() {
   }
   target_ = {epoch_.epoch, wall_clock};
   store(RecordType::target_epoch, target_);
+  report_event(coordinator_.context(),
+               {.kind = EventKind::group,
+                .group = id(),
+                .text = fmt::format("Rebalancing to epoch {}, with {} member(s)", target_.epoch, members_.size())});
 }
 
 void ConsumerGroup::advance(Member& member, const Reported& reported) {
@@ -393,6 +398,8 @@ void ConsumerGroup::pass_deadlines() {
     if (!has_passed(std::min(member.session_deadline, member.rebalance_deadline))) continue;
     coordinator_.context().log(LogLevel::info, "group {} dropped member {}, which did not {} in time", quote(id()),
                                quote(member_id), member.session_deadline <= now() ? "answer" : "rebalance");
+    report_event(coordinator_.context(),
+                 {.kind = EventKind::group, .group = id(), .text = "Dropped the late member " + quote(member_id)});
     late.insert(member_id);
   }
   remove_members(late);

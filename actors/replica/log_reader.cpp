@@ -8,6 +8,7 @@ namespace {
 
 // How long after its fetch ends a consumer is expected back.
 constexpr Duration consumer_pause_max = 1s;
+constexpr std::size_t shown_bytes_max = 1 << 20;
 
 }  // namespace
 
@@ -123,6 +124,24 @@ void LogReader::find_offset(const FindOffset& request, const Sender& consumer) {
     }
     context_.reply(consumer, result);
   });
+}
+
+void LogReader::show(const InspectLog& request, const Sender& asker) {
+  InspectedLog result{.leads = standing_.leader != nullptr,
+                      .leader_epoch = standing_.known_leader.epoch,
+                      .start = log_.start(),
+                      .end = log_.end(),
+                      .high_watermark = log_.high_watermark()};
+  for (const auto& [epoch, start] : log_.epochs().entries()) {
+    if (!result.epochs.empty()) result.epochs.back().end = start;
+    result.epochs.push_back({epoch, start, log_.end()});
+  }
+  log_.read(std::max(request.from, log_.start()), std::min(request.to, log_.end()), shown_bytes_max,
+            [this, asker, result = std::move(result)](LogRead* read) mutable {
+              result.unreadable = read == nullptr;
+              if (read != nullptr) result.batches = std::move(read->batches);
+              context_.reply(asker, std::move(result));
+            });
 }
 
 void LogReader::find_epoch_end(const FindEpochEnd& request, const Sender& consumer) {

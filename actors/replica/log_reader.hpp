@@ -3,6 +3,7 @@
 #include <vector>
 
 #include "actors/replica/leader.hpp"
+#include "protocol/messages/inspection.hpp"
 
 namespace understudy {
 
@@ -21,6 +22,7 @@ class LogReader {
   void read(const ReadRecords& request, const Sender& consumer);
   void find_offset(const FindOffset& request, const Sender& consumer);
   void find_epoch_end(const FindEpochEnd& request, const Sender& consumer);
+  void show(const InspectLog& request, const Sender& asker);
 
   // Tells the waiting consumers to read again.
   void wake_watchers();

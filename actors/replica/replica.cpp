@@ -51,10 +51,11 @@ class Replica final : public Machine {
     const auto high_watermark = log_.high_watermark();
     const bool known =
         message.visit<LogAppended, LogRead, LogRewritten, RetentionDue>([&](auto& body) { log_.on(body, sender); }) ||
-        message.visit<FollowerFetch, FollowerFetchReply, AppendRecords, FeedFollowers, ReadRecords, Timer, FindOffset,
-                      FindEpochEnd, LeaderReady, IsrOutcome, ReplicaRole, ReconfigureReplica, PeerReset,
-                      DescribeReplica, RetireReplica, BeginVerification, DescribeProducers, DeleteRecords, LogCleaned>(
-            [&](auto& body) { on(body, sender); });
+        message
+            .visit<FollowerFetch, FollowerFetchReply, AppendRecords, FeedFollowers, ReadRecords, Timer, FindOffset,
+                   FindEpochEnd, LeaderReady, IsrOutcome, ReplicaRole, ReconfigureReplica, PeerReset, DescribeReplica,
+                   InspectLog, RetireReplica, BeginVerification, DescribeProducers, DeleteRecords, LogCleaned>(
+                [&](auto& body) { on(body, sender); });
     if (!known) unexpected_message(context_, message);
     if (retired_) return;
     advance();
@@ -187,6 +188,7 @@ class Replica final : public Machine {
   void on(FollowerFetchReply& reply, const Sender& sender) { follower_.take(reply, sender.tag); }
   void on(ReadRecords& request, const Sender& sender) { reader_.read(request, sender); }
   void on(FindOffset& request, const Sender& sender) { reader_.find_offset(request, sender); }
+  void on(InspectLog& request, const Sender& sender) { reader_.show(request, sender); }
   void on(FindEpochEnd& request, const Sender& sender) { reader_.find_epoch_end(request, sender); }
 
   Context& context_;

@@ -8,6 +8,7 @@
 #include "actors/zookeeper/storage.hpp"
 #include "protocol/messages/operation.hpp"
 #include "runtime/machine.hpp"
+#include "runtime/reports/event.hpp"
 
 namespace understudy {
 namespace {
@@ -195,6 +196,7 @@ class ZooKeeper final : public TypedMachine<ZooKeeper, TreeLoaded, TransactionsS
   }
 
   void end_session(NodeId node) {
+    report_event(context_, {.kind = EventKind::session, .node = node, .text = "Its ZooKeeper session ended"});
     auto client = clients_.extract(node).mapped();
     tree_.close_session(client.session);
     disconnect(client);

@@ -6,6 +6,7 @@
 #include "protocol/messages/control.hpp"
 #include "protocol/messages/faults.hpp"
 #include "protocol/messages/groups.hpp"
+#include "protocol/messages/inspection.hpp"
 #include "protocol/messages/operation.hpp"
 #include "protocol/messages/replication.hpp"
 #include "protocol/messages/transactions.hpp"
@@ -36,6 +37,7 @@ const Codecs& codecs() {
     add(codecs, ControlMessages());
     add(codecs, FaultMessages());
     add(codecs, GroupMessages());
+    add(codecs, InspectionMessages());
     add(codecs, OperationMessages());
     add(codecs, ReplicationMessages());
     add(codecs, TransactionMessages());

@@ -22,6 +22,7 @@ class EpochCache {
   void truncate_end(Offset end);
   void truncate_start(Offset start);
 
+  [[nodiscard]] const std::vector<std::pair<LeaderEpoch, Offset>>& entries() const { return entries_; }
   [[nodiscard]] LeaderEpoch latest() const;
   [[nodiscard]] LeaderEpoch epoch_at(Offset offset) const;
   // Kafka's lookup for OffsetForLeaderEpoch (KIP-279).

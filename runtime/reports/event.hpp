@@ -41,6 +41,9 @@ struct Event {
   std::string text;
 };
 
+// For an Event's `partition`, if only the id of its topic is at hand. The recorder replaces it with the topic's name.
+[[nodiscard]] inline PartitionId whole_topic(const TopicId& topic) { return {topic, -1}; }
+
 // Such as: report_event(context, {.kind = EventKind::group, .group = id, .text = "Generation 3 is stable"}).
 void report_event(Context& context, Event event);
 

@@ -122,11 +122,12 @@ struct Recorder::Events {
   }
 
   KeptEvent& add(const Event& event, Duration time) {
-    const std::size_t ring = event.partition ? 0U : (event.group.empty() ? 1U : 2U);
+    const bool names_partition = event.partition && event.partition->index >= 0;
+    const std::size_t ring = names_partition ? 0U : (event.group.empty() ? 1U : 2U);
     auto& kept = history.add(ring, time);
     kept.kind = event.kind;
     kept.node = event.node;
-    kept.partition = event.partition;
+    kept.partition = names_partition ? event.partition : std::nullopt;
     const auto topic = event.partition ? topics.find(event.partition->topic) : topics.end();
     kept.topic.assign(topic == topics.end() ? event.topic : topic->second.name, 0, text_bytes_max);
     kept.group.assign(event.group, 0, text_bytes_max);
@@ -272,9 +273,14 @@ Recorder& recorder_of(Context& context) {
 std::string event_line(const RecordedEvent& event) {
   auto subject = event.group.empty() ? event.topic : event.group;
   if (event.partition) subject = fmt::format("{}-{}", event.topic, event.partition->index);
-  return printable(fmt::format("{:10.3f}s  {:<12}  {:<9}  {}{}{}", std::chrono::duration<double>(event.time).count(),
-                               event_kind_name(event.kind), event.node == no_node ? "-" : node_name(event.node),
-                               subject, subject.empty() ? "" : ": ", event.text));
+  return event_line(std::chrono::duration<double>(event.time).count(), event_kind_name(event.kind),
+                    event.node == no_node ? "" : node_name(event.node), subject, event.text);
+}
+
+std::string event_line(double seconds, std::string_view kind, std::string_view node, std::string_view subject,
+                       std::string_view text) {
+  return printable(fmt::format("{:10.3f}s  {:<12}  {:<9}  {}{}{}", seconds, kind, node.empty() ? "-" : node, subject,
+                               subject.empty() ? "" : ": ", text));
 }
 
 }  // namespace understudy

@@ -7,6 +7,7 @@
 #include <memory>
 #include <optional>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "protocol/error_code.hpp"
@@ -107,5 +108,7 @@ class Recorder final : public Observer {
 
 // Its time, kind, node, subject and text, with no control characters and no line break.
 [[nodiscard]] std::string event_line(const RecordedEvent& event);
+[[nodiscard]] std::string event_line(double seconds, std::string_view kind, std::string_view node,
+                                     std::string_view subject, std::string_view text);
 
 }  // namespace understudy

@@ -8,6 +8,10 @@ namespace understudy {
 [[nodiscard]] CommandEntry up_command();
 [[nodiscard]] CommandEntry down_command();
 [[nodiscard]] CommandEntry status_command();
+[[nodiscard]] CommandEntry log_command();
+[[nodiscard]] CommandEntry events_command();
+[[nodiscard]] CommandEntry requests_command();
+[[nodiscard]] CommandEntry explain_command();
 [[nodiscard]] CommandEntry wait_command();
 [[nodiscard]] CommandEntry fault_command();
 [[nodiscard]] CommandEntry heal_command();

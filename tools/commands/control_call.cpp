@@ -30,6 +30,8 @@ std::string cell(const Json& value) {
   return items.empty() ? "none" : join(items, ",");
 }
 
+std::string time_text(const Json& milliseconds) { return fmt::format("{:.3f} ms", milliseconds.get<double>()); }
+
 std::string table(const std::vector<std::vector<std::string>>& rows) {
   std::vector<std::size_t> widths(rows.front().size());
   for (const auto& row : rows) {

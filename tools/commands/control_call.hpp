@@ -17,6 +17,7 @@ Task<Json> call_control(CommandContext& context, const char* method, std::string
 
 // A value as it is shown to the user, with no control characters.
 [[nodiscard]] std::string cell(const Json& value);
+[[nodiscard]] std::string time_text(const Json& milliseconds);
 // The first row has the headings, and no other is longer.
 [[nodiscard]] std::string table(const std::vector<std::vector<std::string>>& rows);
 

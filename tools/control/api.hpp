@@ -21,6 +21,9 @@ struct ControlRequest {
 struct ControlResponse {
   int status = 200;
   std::string body;  // JSON. A failure's has the key "error".
+  // The body is then any number of lines of JSON. The stream goes on with the answer to a GET of `continuation`.
+  bool is_stream = false;
+  std::string continuation;
 };
 
 [[nodiscard]] ControlResponse error_response(int status, std::string_view message);
