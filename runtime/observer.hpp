@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <span>
 #include <string>
+#include <string_view>
 
 #include "protocol/messages/metadata.hpp"
 #include "protocol/records/batch.hpp"
@@ -11,7 +12,11 @@ namespace understudy {
 
 class Recorder;
 struct LogSummary;
-struct DurableRecords;            // runtime/reports/operation_log.hpp
+struct DurableRecords;  // runtime/reports/operation_log.hpp
+struct AcceptedBatch;   // These four are in runtime/reports/client_reports.hpp.
+struct OffsetCommitted;
+struct ProduceOutcome;
+struct RequestId;
 struct ElectionReport;            // runtime/reports/election_report.hpp
 struct Event;                     // runtime/reports/event.hpp
 struct ServedRequest;             // runtime/reports/served_request.hpp
@@ -55,6 +60,12 @@ class Observer {
   virtual void records_stored(const DurableRecords& /*stored*/) {}
   // A partition's leader changed, perhaps to none. Comes after `partition_changed`, as the brokers are told.
   virtual void elected(const ElectionReport& /*report*/) {}
+
+  // As a Produce request is read, which may be long before it is served.
+  virtual void produce_arrived(const RequestId& /*request*/, std::string_view /*client_id*/) {}
+  virtual void accepted(const AcceptedBatch& /*batch*/) {}
+  virtual void produce_ended(const ProduceOutcome& /*outcome*/) {}
+  virtual void offset_committed(const OffsetCommitted& /*commit*/) {}
 
   virtual void happened(const Event& /*event*/) {}
   virtual void served(const ServedRequest& /*request*/) {}

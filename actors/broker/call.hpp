@@ -3,13 +3,18 @@
 #include <deque>
 #include <functional>
 #include <memory>
+#include <string_view>
+#include <vector>
 
 #include "actors/broker/broker_state.hpp"
 #include "actors/broker/fetch_session.hpp"
+#include "protocol/kafka/first_error.hpp"
 #include "protocol/kafka/framing.hpp"
 #include "runtime/context.hpp"
 
 namespace understudy {
+
+struct CallFaults;
 
 // What the calls of one connection share.
 struct Client {
@@ -36,6 +41,10 @@ class Call {
   [[nodiscard]] std::shared_ptr<const ClusterView> view() const { return client_.broker->view(); }
   [[nodiscard]] const kafka::RequestHeader& header() const { return header_; }
   [[nodiscard]] std::int16_t version() const { return header_.api_version; }
+  // Its place on the connection, from 1.
+  [[nodiscard]] std::uint32_t serial() const { return serial_; }
+  // Null unless a request fault struck it.
+  [[nodiscard]] const CallFaults* faults() const { return faults_.get(); }
 
   // Makes the handler's state, which lives as long as the call.
   template <class State, class... Args>
@@ -69,13 +78,17 @@ class Call {
   // Lets the next Produce start before this call is answered.
   void allow_overlap() { overlaps_ = true; }
 
+  // Notes that the answer to a Produce tells of success for this partition.
+  void note_success(const PartitionId& partition) { successful_.push_back(partition); }
+
   template <class Response>
   void respond(const Response& response) {
-    respond_with(kafka::encode_response(response, version(), header_.correlation_id));
+    respond_with(kafka::encode_response(response, version(), header_.correlation_id), kafka::first_error(response));
   }
 
-  // An empty frame sends nothing.
-  void respond_with(BytesList frame) {
+  // An empty frame sends nothing. `error` is the first in it.
+  void respond_with(BytesList frame, ErrorCode error = ErrorCode::none) {
+    error_ = error;
     response_ = std::move(frame);
     answered_ = true;
   }
@@ -98,7 +111,11 @@ class Call {
   std::deque<std::function<void(Message&)>> callbacks_;
   Instant deadline_ = Instant::max();
   std::function<void()> on_timeout_;
+  Instant arrived_at_;
+  std::shared_ptr<CallFaults> faults_;
   BytesList response_;
+  ErrorCode error_ = ErrorCode::none;
+  std::vector<PartitionId> successful_;
   std::string hang_up_reason_;
   bool overlaps_ = false;
   bool answered_ = false;

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "runtime/reports/client_reports.hpp"
+
 namespace understudy {
 
 Leader::Leader(Context& context, ReplicaLog& log, const Settings& settings, const PartitionState& state)
@@ -63,8 +65,14 @@ void Leader::append(AppendRecords& request, const Sender& producer) {
 
   auto& batch = records.batch;
   const auto deadline = context_.now() + request.timeout;
+  const auto report = [&](bool recognised) {
+    if (request.request_serial == 0) return;
+    context_.observer().accepted(
+        {{producer.address, request.request_serial}, log_.id().partition, batch, raw(request.acks), recognised});
+  };
   if (const auto earlier = log_.producers().find_duplicate(batch.header)) {
     batch.header.base_offset = earlier->base_offset;
+    report(true);
     return wait(request.acks, {producer, batch.header, earlier->max_timestamp, deadline});
   }
   const bool transactional = batch.header.is_transactional();
@@ -79,6 +87,7 @@ void Leader::append(AppendRecords& request, const Sender& producer) {
   if (transactional) verifications_.forget(batch.header.producer_id);
 
   stamp_batch(batch, log_.end(), epoch());
+  report(false);
   const auto log_append_time = batch.header.has_log_append_time() ? batch.header.max_timestamp : no_timestamp;
   wait(request.acks, {producer, batch.header, log_append_time, deadline});
   isr_.appending(log_.end(), context_.detector_now());

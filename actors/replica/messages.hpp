@@ -58,6 +58,7 @@ struct AppendRecords {
   Duration timeout{};
   std::optional<AppendFence> fence;  // Only from the partition's own coordinator.
   TransactionGuard guard;            // For a transactional batch or a marker.
+  std::uint32_t request_serial = 0;  // Of a client's Produce on its connection, for the observer.
 };
 
 struct RecordsAppended {

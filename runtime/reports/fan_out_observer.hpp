@@ -44,6 +44,12 @@ class FanOutObserver final : public Observer {
   void topic_removed(const TopicId& topic) override { each(&Observer::topic_removed, topic); }
   void records_stored(const DurableRecords& stored) override { each(&Observer::records_stored, stored); }
   void elected(const ElectionReport& report) override { each(&Observer::elected, report); }
+  void produce_arrived(const RequestId& request, std::string_view client_id) override {
+    each(&Observer::produce_arrived, request, client_id);
+  }
+  void accepted(const AcceptedBatch& batch) override { each(&Observer::accepted, batch); }
+  void produce_ended(const ProduceOutcome& outcome) override { each(&Observer::produce_ended, outcome); }
+  void offset_committed(const OffsetCommitted& commit) override { each(&Observer::offset_committed, commit); }
   void happened(const Event& event) override { each(&Observer::happened, event); }
   void served(const ServedRequest& request) override { each(&Observer::served, request); }
   void reached(Probe probe) override { each(&Observer::reached, probe); }

@@ -29,7 +29,9 @@ void forward(Call& call, const Request& request, std::int32_t timeout_ms, typena
   const auto timeout = std::max<Duration>(Milliseconds(timeout_ms), controller_timeout_min);
   ask_controller(call, request, call.version(), timeout, [&call, &fallback](const Bytes* body) {
     if (body == nullptr) return call.respond(fallback);
-    call.respond_with(kafka::frame_response(Request::api, *body, call.version(), call.header().correlation_id));
+    auto frame = kafka::frame_response(Request::api, *body, call.version(), call.header().correlation_id);
+    const auto response = kafka::decode_response<typename Request::Response>(Bytes::join(frame), call.version());
+    call.respond_with(std::move(frame), kafka::first_error(response));
   });
 }
 

@@ -3,6 +3,8 @@
 #include "actors/broker/apis/apis.hpp"
 #include "actors/broker/apis/group_routing.hpp"
 #include "actors/group/offset_store.hpp"
+#include "runtime/observer.hpp"
+#include "runtime/reports/client_reports.hpp"
 
 namespace understudy {
 namespace {
@@ -18,12 +20,16 @@ constexpr std::int16_t first_version_with_topic_ids = 10;
 
 void serve_offset_commit(Call& call, OffsetCommitRequest request) {
   auto& shape = call.keep<OffsetCommitRequest>();
+  shape.group_id = request.group_id;
   shape.topics = request.topics;
   const auto coordinator = group_address(call, request.group_id);
   ask_coordinator<OffsetCommitResponse>(
       call, coordinator, FromClient<OffsetCommitRequest>{std::move(request), call.version()},
       [&call, &shape](ErrorCode error, OffsetCommitResponse* response) {
-        if (response != nullptr) return call.respond(*response);
+        if (response != nullptr) {
+          report_commit(call, shape, *response);
+          return call.respond(*response);
+        }
         call.respond(answer_commit(shape, *call.view(), call.version() >= first_version_with_topic_ids, error));
       });
 }
@@ -61,6 +67,21 @@ void serve_offset_delete(Call& call, kafka::OffsetDeleteRequest request) {
 }
 
 }  // namespace
+
+void report_commit(Call& call, const OffsetCommitRequest& request, const OffsetCommitResponse& response) {
+  const auto view = call.view();
+  for (std::size_t position = 0; position < response.topics.size(); ++position) {
+    const auto& asked = request.topics.at(position);
+    const auto* topic = asked.topic_id.is_zero() ? view->topic(asked.name) : view->topic(asked.topic_id);
+    if (topic == nullptr) continue;
+    for (std::size_t part = 0; const auto& result : response.topics[position].partitions) {
+      const auto offset = asked.partitions.at(part++).offset;
+      if (result.error_code != ErrorCode::none) continue;
+      call.context().observer().offset_committed(
+          {request.group_id, call.header().client_id, {topic->info.id, result.index}, offset});
+    }
+  }
+}
 
 const Api offset_commit_api = api_of<OffsetCommitRequest, serve_offset_commit>();
 const Api offset_fetch_api = api_of<OffsetFetchRequest, serve_offset_fetch>();

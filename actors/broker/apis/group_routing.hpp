@@ -28,6 +28,9 @@ void relay_to_group(Call& call, FromClient<Request> message) {
   });
 }
 
+// Tells the observer of the offsets that `response` says were stored.
+void report_commit(Call& call, const kafka::OffsetCommitRequest& request, const kafka::OffsetCommitResponse& response);
+
 // A response with an entry in `groups` for each group asked about, which that group's coordinator fills in.
 template <class Response>
 class GroupResults {

@@ -158,7 +158,8 @@ class Produce {
         ++missing_;
         call_.ask<RecordsAppended>(
             share.replica,
-            AppendRecords{std::move(share.validated), static_cast<Acks>(acks_), timeout_, {}, share.guard},
+            AppendRecords{
+                std::move(share.validated), static_cast<Acks>(acks_), timeout_, {}, share.guard, call_.serial()},
             [this, &result, partition = share.replica.partition()](RecordsAppended* appended) {
               record(result, partition, appended);
               if (--missing_ == 0) finish();
@@ -177,6 +178,7 @@ class Produce {
       appended = &absent;
     }
     result.error_code = appended->failure.code;
+    if (!appended->failure) call_.note_success(partition);
     result.base_offset = appended->base_offset;
     result.log_append_time_ms = appended->log_append_time;
     result.log_start_offset = appended->log_start;

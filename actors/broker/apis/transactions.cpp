@@ -5,6 +5,7 @@
 #include "actors/broker/apis/transactions.hpp"
 
 #include "actors/broker/apis/apis.hpp"
+#include "actors/broker/apis/group_routing.hpp"
 #include "actors/broker/apis/routing.hpp"
 #include "actors/broker/apis/verification.hpp"
 #include "actors/coordinator/internal_topics.hpp"
@@ -161,13 +162,14 @@ class OffsetCommitInTransaction {
   void hand_over(const VerificationBegun& verified) {
     if (verified.failure) return refuse(verified.failure.code);
     commit_.append.guard = verified.guard;
-    ask_coordinator<kafka::OffsetCommitResponse>(call_, coordinator_, std::move(commit_),
+    ask_coordinator<kafka::OffsetCommitResponse>(call_, coordinator_, commit_,
                                                  [this](ErrorCode error, kafka::OffsetCommitResponse* committed) {
                                                    committed != nullptr ? finish(*committed) : refuse(error);
                                                  });
   }
 
   void finish(const kafka::OffsetCommitResponse& committed) {
+    report_commit(call_, commit_.offsets, committed);
     std::size_t next = 0;
     for (const auto& topic : committed.topics) {
       for (const auto& partition : topic.partitions) *pending_.at(next++) = partition.error_code;
