@@ -78,8 +78,9 @@ class SimulatedCluster {
   static constexpr std::int16_t named_topics_version = 12;
 
   explicit SimulatedCluster(std::int32_t brokers = 3, const Properties& settings = {}, std::uint64_t seed = 1,
-                            const std::vector<std::string>& racks = {}, const LogStoreLimits& store_limits = {})
-      : runtime_(make_simulated_runtime({.seed = seed, .pack_messages = true})),
+                            const std::vector<std::string>& racks = {}, const LogStoreLimits& store_limits = {},
+                            Observer* observer = nullptr)
+      : runtime_(make_simulated_runtime({.seed = seed, .pack_messages = true, .observer = observer})),
         spec_(plain_cluster(*runtime_, brokers,
                             std::make_shared<const Settings>(make_settings(Profile::fast, brokers, settings)))) {
     spec_.store_limits = store_limits;

@@ -75,6 +75,7 @@ void add_broker(ClusterShape& shape, std::string_view text) {
 
 DataDirectory::DataDirectory(const std::optional<std::string>& path)
     : path_(path ? std::filesystem::path(*path) : temporary_path()), ephemeral_(!path) {
+  if (ephemeral_) janitor_.emplace(path_.string());
   if (ephemeral_ || (::access(path_.c_str(), F_OK) != 0 && errno == ENOENT)) return;
   lock();
   try {

@@ -6,6 +6,7 @@
 #include <string>
 
 #include "protocol/ids.hpp"
+#include "tools/commands/janitor.hpp"
 
 namespace understudy {
 
@@ -22,7 +23,7 @@ void add_broker(ClusterShape& shape, std::string_view text);
 // with a message for the user. Only `claim` changes anything.
 class DataDirectory {
  public:
-  // With no path, a new temporary directory that goes when this object does.
+  // With no path, a new temporary directory that goes when this object or the process does.
   explicit DataDirectory(const std::optional<std::string>& path);
   DataDirectory(const DataDirectory&) = delete;
   DataDirectory& operator=(const DataDirectory&) = delete;
@@ -45,6 +46,7 @@ class DataDirectory {
   std::filesystem::path path_;
   bool ephemeral_;
   bool remove_at_end_ = false;
+  std::optional<Janitor> janitor_;
   int descriptor_ = -1;
   ClusterShape stored_;
   bool description_damaged_ = false;

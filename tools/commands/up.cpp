@@ -1,4 +1,6 @@
 // `understudy up`: the process that holds a cluster.
+#include "tools/commands/up.hpp"
+
 #include <unistd.h>
 
 #include <algorithm>
@@ -30,16 +32,22 @@ Task<> answer(Script& script, ControlCall call) {
 
 class Up final : public Command {
  public:
+  Up() = default;
+  explicit Up(Guest& guest) : ephemeral_(true), log_level_(LogLevel::error), guest_(&guest) { arguments_.port = 0; }
+
   void describe(Options& options) override {
     arguments_.describe(options);
     options.number("--control-port", control_port_, 0, UINT16_MAX,
                    "The control API's port, on loopback (default: 9088, or a free one with another --port)");
+    options.add(
+        {"--log-level", "LEVEL",
+         fmt::format("One of debug, info, warning, error and off (default: {})", guest_ != nullptr ? "error" : "info"),
+         false, false, [this](const std::string& name) { log_level_ = parse_log_level(name); }});
+    if (guest_ != nullptr) return;
     options.value("--data", "DIR", data_, "Where to keep everything (default: ./understudy-data)");
     options.flag("--ephemeral", ephemeral_, "Use a temporary directory, and leave nothing behind");
     options.flag("--detach", detach_, "Return once the cluster is ready, and leave it running");
     options.flag("--exit-on-stdin-close", exit_on_stdin_close_, "Stop when standard input closes");
-    options.add({"--log-level", "LEVEL", "One of debug, info (the default), warning, error and off", false, false,
-                 [this](const std::string& name) { log_level_ = parse_log_level(name); }});
   }
 
   ExitStatus run_alone(Output& output) override {
@@ -59,6 +67,7 @@ class Up final : public Command {
                                             .data_directory = directory.path(),
                                             .really_sync = !ephemeral_,
                                             .log_level = log_level_,
+                                            .observer = guest_ != nullptr ? &guest_->observer() : nullptr,
                                             .on_signal = [this] { on_signal(); }});
     runtime_ = runtime.get();
     arguments_.reserve_ports(*runtime, spec);
@@ -68,7 +77,7 @@ class Up final : public Command {
     const Running running{spec, directory, *control, output};
     start_cluster(*runtime, spec, [&](Script& script) { return operate(script, running); });
     std::exception_ptr failure;
-    hold_stop_signals(false);
+    hold_stop_signals(guest_ != nullptr);
     try {
       runtime->run();
     } catch (...) {
@@ -146,7 +155,7 @@ class Up final : public Command {
   // The control API answers only from here on, so that `wait` never sees a cluster without its topics.
   Task<> become_ready(Script& script, const Running& running) {
     co_await await_ready(script, arguments_.topics, *running.spec.settings, running.output);
-    announce(running);
+    if (guest_ == nullptr) announce(running);
     if (detach_) {
       detachment_.complete(running.directory.path() / detached_log);
       running.output.error_line("The control API is at {}", control_url(running));
@@ -156,17 +165,25 @@ class Up final : public Command {
                                                ? Message(StopRequested{})
                                                : Message(ControlCall{std::move(request), std::move(respond)}));
     });
+    if (guest_ == nullptr) co_return;
+    const Guest::Welcome welcome{*runtime_, bootstrap_servers(running), control_url(running)};
+    co_await guest_->visit(script, welcome);
+    runtime_->post(first_script_address, StopRequested{});
   }
 
   static std::string control_url(const Running& running) {
     return fmt::format("http://127.0.0.1:{}", running.control.port());
   }
 
-  void announce(const Running& running) const {
+  static std::string bootstrap_servers(const Running& running) {
     std::vector<std::string> addresses;
     addresses.reserve(running.spec.brokers.size());
     for (const auto& broker : running.spec.brokers) addresses.push_back(broker.advertised.text());
-    const auto bootstrap = join(addresses, ",");
+    return join(addresses, ",");
+  }
+
+  void announce(const Running& running) const {
+    const auto bootstrap = bootstrap_servers(running);
     const auto control = control_url(running);
     if (json) {
       // A host has been checked to hold nothing that JSON would need escaped.
@@ -189,12 +206,15 @@ class Up final : public Command {
   bool exit_on_stdin_close_ = false;
   LogLevel log_level_ = LogLevel::info;
 
+  Guest* guest_ = nullptr;
   Detachment detachment_;
   Runtime* runtime_ = nullptr;
   bool signalled_ = false;  // Used on the first loop only.
 };
 
 }  // namespace
+
+std::unique_ptr<Command> make_host(Guest& guest) { return std::make_unique<Up>(guest); }
 
 CommandEntry up_command() {
   return {"up", "Start a cluster",

@@ -110,7 +110,8 @@ void UpArguments::describe(Options& options) {
   options.value("--config", "FILE", config_file, "Read settings from a server.properties file");
   add("--set", "[broker:ID:]KEY=VALUE", true, "A setting for every broker, or for one; may be repeated",
       [this](const std::string& text) { add_assignment(assignments, text); });
-  options.number("--port", port, 0, port_max, "The first broker's port (default: 9092); 0 picks free ports");
+  options.number("--port", port, 0, port_max,
+                 fmt::format("The first broker's port (default: {}); 0 picks free ports", port));
   add("--listen", "HOST", false, "The address that brokers listen on (default: loopback)",
       [this](const std::string& text) { listen = parse_host(text); });
   add("--advertise", "HOST", false, "The host that clients are told to use", [this](const std::string& text) {
