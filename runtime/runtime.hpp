@@ -15,8 +15,9 @@ class Recorder;
 struct FaultRule;  // runtime/fault_rule.hpp
 
 enum class Death : std::uint8_t {
-  kill,       // Memory is gone and written files are kept.
-  power_cut,  // Unsynced bytes may be gone too.
+  kill,             // Memory is gone and written files are kept.
+  power_cut,        // Unsynced bytes may be gone too.
+  worst_power_cut,  // They are all gone.
 };
 
 // Call it before `run`, or from an actor of the operator's node. Only `post` and `quit` may come from other threads.

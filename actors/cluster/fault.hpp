@@ -86,6 +86,7 @@ struct Fault {
   Target target;                     // Request faults and `disconnect` default to all.
   std::optional<Duration> duration;  // It then heals by itself.
   bool wipe = false;
+  bool lose_all = false;
 
   Target peer;  // The other end of cut, slow and hold. A hold is on what goes from `target` to `peer`.
   bool one_way = false;
@@ -126,6 +127,7 @@ struct AppliedFault {
   std::int64_t fired = 0;
   Duration began{};               // Since the cluster started.
   std::optional<Duration> ended;  // For a fault that does not last, the same as `began`.
+  bool discarded = false;         // What it held was lost when it healed.
 
   [[nodiscard]] bool in_force() const { return !ended; }
   // The fault, with each target that had a choice, such as `random` or `controller`, replaced by the brokers it meant.

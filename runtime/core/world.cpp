@@ -59,11 +59,11 @@ Incarnation World::start_node(NodeId node, Role role, MachineFactory first) {
 void World::stop_node(NodeId node, Death death) {
   const auto aftermath = [death, seed = first_loop().random().next()](FaultyDisk& disk) {
     Random random(seed);
-    if (death == Death::power_cut) disk.power_cut(random);
+    if (death != Death::kill) disk.power_cut(random, death == Death::worst_power_cut);
   };
   const auto entry = lives_.extract(node);
   if (entry.empty()) {
-    INVARIANT(death == Death::power_cut);
+    INVARIANT(death != Death::kill);
     jobs_of(node).interrupt(0, aftermath);
     return;
   }

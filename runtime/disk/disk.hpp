@@ -30,7 +30,7 @@ class FaultyDisk : public FileSystem {
 
   // These two are for when no job runs. They work on a dead disk too.
   // Drops, tears or garbles any part of what was not synced. What is left is then durable.
-  void power_cut(Random& random);
+  void power_cut(Random& random, bool lose_all = false);
   void wipe();
 
   // Lets `calls` more calls change the disk. From the one after, every call throws NodeDied; if that one is an append,

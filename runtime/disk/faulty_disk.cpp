@@ -34,14 +34,17 @@ void garble(std::span<std::uint8_t> bytes, Random& random) {
 
 }  // namespace
 
-void FaultyDisk::power_cut(Random& random) {
+void FaultyDisk::power_cut(Random& random, bool lose_all) {
   const std::lock_guard lock(mutex_);
   for (const auto& [directory, names] : unsynced_names_) {
     const auto prefix = directory.empty() ? directory : directory + '/';
     for (const auto& name : names)
-      if (random.one_in(3)) files_->remove(prefix + name);
+      if (lose_all || random.one_in(3)) files_->remove(prefix + name);
   }
-  for (const auto& [path, range] : unsynced_bytes_) spoil(path, range.start, random);
+  for (const auto& [path, range] : unsynced_bytes_) {
+    if (!lose_all) spoil(path, range.start, random);
+    if (lose_all && files_->size(path) > range.start) files_->truncate(path, range.start);
+  }
   unsynced_names_.clear();
   unsynced_bytes_.clear();
 }
