@@ -26,6 +26,8 @@ endif()
 # Designated initialisers leave fields at their defaults on purpose. GCC 12's flow warnings misfire inside libstdc++.
 set(UNDERSTUDY_WARNINGS -Wall -Wextra -Werror -Wno-missing-field-initializers
     $<$<CXX_COMPILER_ID:GNU>:-Wno-maybe-uninitialized -Wno-restrict -Wno-stringop-overflow -Wno-stringop-overread -Wno-array-bounds>)
+# Clang warns of libstdc++ 12's own use of get_temporary_buffer, and of captured constants.
+list(APPEND UNDERSTUDY_WARNINGS $<$<CXX_COMPILER_ID:Clang>:-Wno-deprecated-declarations -Wno-unused-lambda-capture>)
 
 find_package(Threads REQUIRED)
 find_package(fmt REQUIRED)
