@@ -1,4 +1,5 @@
 #include "actors/zookeeper/ops.hpp"
+#include "protocol/kafka/leadership.hpp"
 #include "tests/actors/controller/test_cluster.hpp"
 
 namespace understudy {
@@ -115,6 +116,21 @@ TEST(Controller, AZombieIsFencedWhileItsSessionStillLives) {
   EXPECT_EQ(cluster.await<AlterPartitionReply>(retry).value().outcomes.at(0).error, ErrorCode::none);
 }
 
+TEST(Controller, AZombieGivesNoAnswerFromItsOldMetadata) {
+  TestCluster cluster;
+  const auto zombie = cluster.controller();
+  const auto peers = others(cluster);
+  cluster.runtime->cut(zookeeper_node, zombie);
+  cluster.zookeeper(peers[0], zk::remove("/controller"));
+  ASSERT_TRUE(cluster.runtime->run_until([&] { return cluster.controller() != zombie; }, session / 2));
+  cluster.pass(session / 10);
+  const auto id = cluster.create_on("t", peers);
+  const auto tag = cluster.send({zombie, Role::controller}, forwarded(DeleteTopicsRequest{{{std::nullopt, id.topic}}}));
+  cluster.pass(session / 10);
+  cluster.runtime->mend(zookeeper_node, zombie);
+  EXPECT_EQ(cluster.await<ForwardedResponse>(tag).value().error, ErrorCode::not_controller);
+}
+
 TEST(Controller, AnIsolatedControllerDecidesNothingAndRejoinsAsABroker) {
   TestCluster cluster;
   const auto zombie = cluster.controller();
@@ -204,6 +220,64 @@ TEST(Controller, DeletionSurvivesAFailoverAndRemovesItsZnodes) {
   }
 }
 
+kafka::AlterPartitionReassignmentsRequest reassignment(const std::string& topic, std::int32_t partitions,
+                                                       const std::optional<std::vector<NodeId>>& target) {
+  kafka::AlterPartitionReassignmentsRequest request{.topics = {{topic}}};
+  for (std::int32_t index = 0; index < partitions; ++index) request.topics[0].partitions.push_back({index, target});
+  return request;
+}
+
+TEST(Controller, ReassignmentsAndOfflineReplicasAreStoredAndReloaded) {
+  TestCluster cluster;
+  const auto id = cluster.create_on("t", {one, two});
+  cluster.serve(reassignment("t", 1, std::vector{three, one}));
+  cluster.serve(kafka::CreatePartitionsRequest{{{"t", 2}}});
+  const auto tag =
+      cluster.send({cluster.controller(), Role::controller}, ReplicasFailed{cluster.brokers[two].epoch, {id}}, two);
+  EXPECT_EQ(cluster.await<ReplicasFailedReply>(tag).value().error, ErrorCode::none);
+  EXPECT_TRUE(cluster.zookeeper(one, zk::get_data("/brokers/topics/t"))
+                  .data.ends_with(R"("adding_replicas":{"0":[3]},"removing_replicas":{"0":[2]}})"));
+  cluster.zookeeper(one, zk::remove("/controller"));
+  const auto state = cluster.settle().partitions.at(0);
+  EXPECT_EQ(state.replicas, ids({3, 1, 2}));
+  EXPECT_EQ(state.adding_replicas, ids({3}));
+  EXPECT_EQ(state.removing_replicas, ids({2}));
+  EXPECT_EQ(cluster.brokers[three].metadata.at(id).offline_replicas, ids({2}));
+}
+
+TEST(Controller, TenThousandPartitionsAreHandedOverAndReassignedWithOneWriteOfTheirTopic) {
+  TestCluster cluster(2);
+  cluster.serve(CreateTopicsRequest{{{"large", 10'000, 3}}});
+  const auto tag =
+      cluster.send({cluster.controller(), Role::controller}, ControlledShutdown{cluster.brokers[one].epoch}, one);
+  EXPECT_TRUE(cluster.await<ControlledShutdownReply>(tag).value().still_led.empty());
+  cluster.serve(reassignment("large", 10'000, std::vector{two, three}));
+  cluster.settle();
+  EXPECT_TRUE(cluster.brokers[one].logs.empty());
+  EXPECT_EQ(cluster.zookeeper(two, zk::exists("/brokers/topics/large")).stat.version, 1);
+}
+
+// How many of a flood of creations are answered before a control request that was sent right behind them.
+std::size_t answered_before_control(const char* separate) {
+  TestCluster cluster(1, true, Profile::fast, {{"control.plane.separate", separate}});
+  const Address controller{cluster.controller(), Role::controller};
+  for (int count = 0; count < 500; ++count) {
+    cluster.send(controller, forwarded(CreateTopicsRequest{{{"flood" + std::to_string(count), 1, 1}}}, 2),
+                 controller.node);
+  }
+  cluster.await<ProducerIdBlock>(cluster.send(controller, AllocateProducerIds{}, controller.node)).value();
+  const auto answered = cluster.replies.size();
+  const auto view = cluster.settle();
+  EXPECT_GT(view.data_mailbox.greatest_depth, 400);
+  EXPECT_GT(view.data_mailbox.longest_wait_us, 0);
+  return answered;
+}
+
+TEST(Controller, AControlRequestOvertakesAFloodUnlessTheMailboxesAreMerged) {
+  EXPECT_LT(answered_before_control("true"), 70);
+  EXPECT_EQ(answered_before_control("false"), 500);
+}
+
 TEST(Controller, AWriteThatFailsTakesTheLaterOnesWithItAndTheControllerReloads) {
   TestCluster cluster;
   const auto id = cluster.create_on("t", {cluster.controller(), others(cluster)[0]});
@@ -257,10 +331,29 @@ TEST(Controller, TenThousandPartitionsAreCreatedFailedOverAndDeleted) {
   EXPECT_EQ(cluster.settle().partitions.size(), 1);
 }
 
+void send_some_operation(TestCluster& cluster, Random& random, const Address& controller, const std::string& topic) {
+  const auto broker = random.pick(ids({1, 2, 3}));
+  const auto kind = random.below(6);
+  if (kind < 3) {
+    auto target = ids({1, 2, 3});
+    std::ranges::rotate(target, std::ranges::find(target, broker));
+    target.resize(1 + random.below(3));
+    cluster.send(controller, forwarded(reassignment(topic, 3, kind == 0 ? std::nullopt : std::optional(target))));
+  } else if (kind == 3) {
+    cluster.send(controller, forwarded(kafka::ElectLeadersRequest{static_cast<std::int8_t>(random.below(2))}));
+  } else if (kind == 4) {
+    cluster.send(controller, PreferLeader{topic, 0, broker});
+  } else if (cluster.brokers[broker].context != nullptr) {
+    cluster.send(controller, ControlledShutdown{cluster.brokers[broker].epoch}, broker);
+  }
+}
+
 void send_some_request(TestCluster& cluster, Random& random) {
   const auto controller = random.one_in(4) ? random.pick(others(cluster)) : cluster.controller();
   const auto name = "t" + std::to_string(random.below(4));
-  if (random.one_in(8)) {
+  if (random.one_in(4)) {
+    send_some_operation(cluster, random, {controller, Role::controller}, name);
+  } else if (random.one_in(8)) {
     cluster.send({controller, Role::controller}, forwarded(DeleteTopicsRequest{{{name}}}));
   } else if (random.one_in(3)) {
     CreateTopicsRequest::Topic topic{name, 3, static_cast<std::int16_t>(random.between(1, 3))};
@@ -274,7 +367,7 @@ void send_some_request(TestCluster& cluster, Random& random) {
 }
 
 std::uint64_t run_faults(std::uint64_t seed) {
-  TestCluster cluster(seed, seed % 3 != 0);
+  TestCluster cluster(seed, seed % 3 != 0, seed % 4 < 2 ? Profile::fast : Profile::kafka);
   Random random(seed);
   const std::vector nodes{zookeeper_node, one, two, three};
   std::vector<std::pair<NodeId, NodeId>> cuts;
@@ -308,6 +401,12 @@ std::uint64_t run_faults(std::uint64_t seed) {
     if (!cluster.runs(node)) cluster.start({node});
   }
   cluster.pass(3 * session);
+  // A broker that said it would stop must do so before it can lead again.
+  for (const auto broker : cluster.settle().stopping_brokers) {
+    cluster.stop(broker);
+    cluster.start({broker});
+    cluster.pass(3 * session);
+  }
   const auto view = cluster.settle();
   EXPECT_EQ(view.topics_being_deleted, 0);
   for (const auto& state : view.partitions) EXPECT_TRUE(state.leader != no_node || state.isr.empty());

@@ -60,7 +60,9 @@ class CoreFixture : public testing::Test {
   std::vector<NodeId> fail_over() {
     image = {};
     std::erase_if(log, [](const MetadataRecord& record) {
-      return std::holds_alternative<LiveBrokersRecord>(record) || std::holds_alternative<ReplicasDeletedRecord>(record);
+      return std::holds_alternative<LiveBrokersRecord>(record) ||
+             std::holds_alternative<ReplicasDeletedRecord>(record) ||
+             std::holds_alternative<BrokerStoppingRecord>(record);
     });
     for (const auto& record : log) image.apply(record);
     return notice();
@@ -71,6 +73,7 @@ class CoreFixture : public testing::Test {
     Draft draft(image, settings, policy, random);
     auto reply = decision(draft);
     records = draft.take_records();
+    notes = draft.take_notes();
     log.insert(log.end(), records.begin(), records.end());
     return reply;
   }
@@ -100,6 +103,7 @@ class CoreFixture : public testing::Test {
   Random random{1};
   ClusterImage image;
   std::vector<MetadataRecord> records;  // Of the last decision.
+  DecisionNotes notes;
   std::vector<MetadataRecord> log;
   std::map<int, BrokerRegistration> registered;
   Uuid directory{1, 1};

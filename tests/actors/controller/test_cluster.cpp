@@ -5,8 +5,11 @@
 
 namespace understudy {
 
-TestCluster::TestCluster(std::uint64_t seed, bool kill_ends_session) : random_(seed) {
-  auto settings = make_settings(Profile::fast, 3);
+TestCluster::TestCluster(std::uint64_t seed, bool kill_ends_session, Profile profile, const Properties& given)
+    : random_(seed) {
+  auto settings = make_settings(Profile::fast, 3, given);
+  // Its rules for elections, without its timeouts.
+  settings.profile = profile;
   settings.kill_ends_session = kill_ends_session;
   settings_ = std::make_shared<Settings>(std::move(settings));
   runtime = make_simulated_runtime({.seed = seed, .pack_messages = seed % 2 == 1, .observer = this});
@@ -96,6 +99,7 @@ bool TestCluster::agrees(const ControllerView& view) const {
     std::size_t hosted = 0;
     for (const auto& state : view.partitions) {
       if (!broker.metadata.contains(state.id) || summary(broker.metadata.at(state.id)) != summary(state)) return false;
+      if (broker.metadata.at(state.id).replicas != state.replicas) return false;
       if (!has_broker(state.replicas, id)) continue;
       ++hosted;
       if (!broker.logs.contains(state.id) || broker.logs.at(state.id).leader_epoch != state.leader_epoch) return false;
@@ -125,6 +129,7 @@ void TestCluster::partition_changed(const PartitionState& state, bool unclean) {
   const auto [entry, added] = history_.try_emplace({state.id, state.partition_epoch}, state);
   EXPECT_EQ(summary(entry->second), summary(state)) << "two states share a partition epoch";
   EXPECT_TRUE(state.leader == no_node || has_broker(state.isr, state.leader));
+  EXPECT_TRUE(without(state.isr, state.replicas).empty());
   if (const auto before = history_.find({state.id, PartitionEpoch{raw(state.partition_epoch) - 1}});
       added && before != history_.end()) {
     const auto& old = before->second;

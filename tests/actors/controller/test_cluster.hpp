@@ -27,7 +27,8 @@ class TestCluster : private Observer {
   };
 
   // Starts brokers 1, 2 and 3.
-  explicit TestCluster(std::uint64_t seed = 1, bool kill_ends_session = true);
+  explicit TestCluster(std::uint64_t seed = 1, bool kill_ends_session = true, Profile profile = Profile::fast,
+                       const Properties& given = {});
 
   void start(const std::vector<NodeId>& nodes);
   void stop(NodeId node, Death death = Death::kill);
