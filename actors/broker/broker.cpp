@@ -1,13 +1,15 @@
 // The actor at Role::broker: it registers, takes the controller's commands, and publishes what clients may be told.
-// Client traffic never passes through its mailbox, so a command never waits behind it.
+// Client traffic never passes through its mailbox, so a command waits behind it only if MergedMailbox makes it.
 #include <algorithm>
 
 #include "actors/broker/connection.hpp"
 #include "actors/broker/controlled_shutdown.hpp"
 #include "actors/broker/controller_channel.hpp"
 #include "actors/broker/hosted_replicas.hpp"
+#include "actors/broker/merged_mailbox.hpp"
 #include "actors/broker/node.hpp"
 #include "actors/controller/membership.hpp"
+#include "actors/replica/throttle.hpp"
 #include "actors/transaction/courier.hpp"
 #include "protocol/messages/inspection.hpp"
 #include "runtime/machine.hpp"
@@ -23,11 +25,17 @@ class Broker final : public Machine {
  public:
   Broker(Context& context, BrokerOptions options) : context_(context), options_(std::move(options)) {
     context_.watch_links();
-    context_.spawn(context_.local(Role::store), store_actor(options_.settings, options_.store_limits));
+    context_.spawn(throttle(ThrottleSide::leader), throttle_actor(options_.settings->leader_throttled_rate));
+    context_.spawn(throttle(ThrottleSide::follower), throttle_actor(options_.settings->follower_throttled_rate));
     context_.spawn(context_.local(Role::transaction_courier), transaction_courier(state_));
   }
 
   void receive(Message& message, const Sender& sender) override {
+    if (options_.settings->controller.separate_control_plane || !merged_.hold(message, sender)) handle(message, sender);
+  }
+
+ private:
+  void handle(Message& message, const Sender& sender) {
     if (shutdown_.receive(message, sender)) return;
     const bool known =
         message.visit<LeaderAndIsr, UpdateMetadata, StopReplica>([&](auto& command) {
@@ -37,34 +45,61 @@ class Broker final : public Machine {
           if (admit(command.stamp)) obey(command, sender);
         }) ||
         message.visit<IsrProposal, TakeProducerId, AskController, ForwardedRequest, AlterPartitionReply,
-                      ProducerIdBlock, ForwardedResponse>([&](auto& body) { channel_.on(body, sender); }) ||
-        message.visit<ReplicaView, ReplicaRetired, LogsRemoved, NoSuchActor>(
+                      ProducerIdBlock, ForwardedResponse, ReplicasFailedReply>(
+            [&](auto& body) { channel_.on(body, sender); }) ||
+        message.visit<ReplicaView, ReplicaRetired, LogsRemoved, LogDamaged, RecoveredLog, Flushed, NoSuchActor>(
             [&](auto& body) { replicas_.on(body, sender); }) ||
-        message.visit<RecoveredStore, Registered, RegistrationRefused, LinkReset, Timer, DescribeBroker,
-                      DescribeMetadata, FlushForStop, Flushed>([&](auto& body) { on(body, sender); });
+        message.visit<ConnectionOpened, ConnectionClosed, QueueMarker>([&](auto& body) { merged_.on(body, sender); }) ||
+        message.visit<PlacementJournal::Opened, RecoveredStore, DirectoryFailed, JobFailed, Registered,
+                      RegistrationRefused, LinkReset, Timer, DescribeBroker, DescribeMetadata, FlushForStop>(
+            [&](auto& body) { on(body, sender); });
     if (!known) unexpected_message(context_, message);
   }
 
- private:
-  void on(RecoveredStore& store, const Sender& /*sender*/) {
-    for (const auto& warning : store.warnings) context_.log(LogLevel::warning, "{}", warning);
-    replicas_.recovered(std::move(store.logs));
-    knows_cluster_id_ = !store.cluster_id.empty();
-    has_damage_ = !store.damaged.empty();
-    join_cluster(context_, options_.settings,
-                 {options_.advertised, options_.rack, store.cluster_id, store.directory_id, std::move(store.damaged)},
-                 options_.starting_together);
+  [[nodiscard]] Address throttle(ThrottleSide side) const { return throttle_address(context_.node(), side); }
+
+  void on(PlacementJournal::Opened& opened, const Sender& /*sender*/) { directories_.on(opened); }
+
+  void on(RecoveredStore& store, const Sender& sender) {
+    directories_.on(store, sender);
+    join_once_opened();
+  }
+
+  void on(DirectoryFailed& failure, const Sender& store) {
+    auto replicas = directories_.fail(store, failure.reason);
+    if (!directories_.any_online()) return context_.send(cluster, NodeFailed{std::move(failure.reason)});
+    replicas_.take_offline(std::move(replicas));
+    join_once_opened();
+  }
+
+  void on(JobFailed& failure, const Sender& /*sender*/) {
+    context_.send(cluster, NodeFailed{std::move(failure.reason)});
+  }
+
+  void join_once_opened() {
+    std::optional<HostedDirectories::Opened> opened;
+    try {
+      opened = directories_.take_opened();
+    } catch (const IoError& mismatch) {
+      context_.send(cluster, NodeFailed{mismatch.what()});
+    }
+    if (!opened) return;
+    replicas_.recovered(std::move(opened->logs));
+    auto& registration = opened->registration;
+    for (const auto& partition : registration.offline) state_->set_offline(partition, true);
+    has_damage_ = !registration.damaged.empty();
+    registration.endpoint = options_.advertised;
+    registration.rack = options_.rack;
+    join_cluster(context_, options_.settings, std::move(registration), options_.starting_together);
   }
 
   void on(Registered& registered, const Sender& /*sender*/) {
     epoch_ = registered.epoch;
-    if (!std::exchange(knows_cluster_id_, true)) {
-      context_.send(context_.local(Role::store), StoreClusterId{registered.cluster_id});
-    }
+    if (!std::exchange(has_registered_, true)) directories_.tell_stores(StoreClusterId{registered.cluster_id});
     auto view = *state_->view();
     view.cluster_id = registered.cluster_id;
     state_->publish(std::move(view));
-    for (auto& [command, sender] : std::exchange(early_commands_, {})) receive(command, sender);
+    for (auto& [command, sender] : std::exchange(early_commands_, {})) handle(command, sender);
   }
 
   void on(RegistrationRefused& refusal, const Sender& /*sender*/) {
@@ -91,8 +126,10 @@ class Broker final : public Machine {
     state_->publish(before->after(std::move(update)));
     const auto view = state_->view();
     if (view->settings != before->settings) {
-      replicas_.reconfigure(*view);
-      context_.send(context_.local(Role::store), ReconfigureStore{view->settings});
+      context_.send(throttle(ThrottleSide::leader), ThrottleRate{view->settings->leader_throttled_rate});
+      context_.send(throttle(ThrottleSide::follower), ThrottleRate{view->settings->follower_throttled_rate});
+      for (const auto& topic : view->topics()) replicas_.reconfigure(*topic);
+      directories_.tell_stores(ReconfigureStore{view->settings});
     } else {
       for (const auto& id : reconfigured) {
         if (const auto* topic = view->topic(id)) replicas_.reconfigure(*topic);
@@ -108,13 +145,17 @@ class Broker final : public Machine {
     replicas_.apply(command, epoch_);
     if (!command.full) return;
     if (std::exchange(has_damage_, false)) {
-      context_.send(context_.local(Role::store), ForgetDamage{});
+      directories_.tell_stores(ForgetDamage{});
       context_.send(context_.local(Role::registrar), DamageHandled{});
     }
     if (has_metadata_ && !std::exchange(serving_, true)) serve();
   }
 
   void obey(StopReplica& command, const Sender& sender) {
+    std::erase_if(command.partitions, [&](const PartitionId& partition) {
+      const auto removal = command.removed_in.find(partition);
+      return removal != command.removed_in.end() && replicas_.is_newer_than(partition, removal->second);
+    });
     replicas_.remove(command.partitions, [this, sender, partitions = command.partitions] {
       context_.reply(sender, ReplicasStopped{partitions});
     });
@@ -162,26 +203,24 @@ class Broker final : public Machine {
     context_.reply(sender, std::move(answer));
   }
 
-  // Describing the replicas makes each store its high watermark.
   void on(FlushForStop& /*request*/, const Sender& sender) {
-    stopper_ = sender;
-    replicas_.describe([this](const auto&) { context_.send(context_.local(Role::store), FlushForStop{}); });
+    replicas_.flush([this, sender] { context_.reply(sender, Flushed{}); });
   }
-
-  void on(Flushed& flushed, const Sender& /*sender*/) { context_.reply(stopper_, flushed); }
 
   Context& context_;
   BrokerOptions options_;
   std::shared_ptr<BrokerState> state_ = std::make_shared<BrokerState>(options_.settings);
   HostedCoordinators coordinators_{context_, state_};
-  HostedReplicas replicas_{context_, options_.settings, coordinators_};
+  HostedDirectories directories_{context_, options_.settings, options_.store_limits};
   ControllerChannel channel_{context_, controller_retry_timer};
+  HostedReplicas replicas_{context_, state_, directories_, coordinators_, channel_};
+  MergedMailbox merged_{context_, replicas_,
+                        [this](Message& message, const Sender& sender) { handle(message, sender); }};
   BrokerShutdown shutdown_{context_, options_.settings, shutdown_timer};
   BrokerEpoch epoch_ = no_broker_epoch;
   ControllerEpoch controller_epoch_{};
   std::vector<std::pair<Message, Sender>> early_commands_;
-  Sender stopper_;
-  bool knows_cluster_id_ = false;
+  bool has_registered_ = false;
   bool has_damage_ = false;
   bool has_metadata_ = false;
   bool serving_ = false;

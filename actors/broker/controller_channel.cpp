@@ -17,7 +17,8 @@ void ControllerChannel::send(Request request) {
   const auto now = context_.now();
   while (!in_flight_.empty() && in_flight_.begin()->second.deadline < now) in_flight_.erase(in_flight_.begin());
   if (request.deadline < now) return;
-  context_.send({controller_, Role::controller}, request.make(), ++last_tag_);
+  ++last_tag_;
+  if (controller_ != no_node) context_.send({controller_, Role::controller}, request.make(), last_tag_);
   in_flight_.emplace(last_tag_, std::move(request));
 }
 
@@ -32,12 +33,12 @@ void ControllerChannel::retry() {
   for (auto& request : std::exchange(refused_, {})) send(std::move(request));
 }
 
-std::optional<Sender> ControllerChannel::settle(Tag tag, bool try_again) {
+std::optional<ControllerChannel::Request> ControllerChannel::settle(Tag tag, bool try_again) {
   auto request = in_flight_.extract(tag);
   if (!request) return std::nullopt;
   if (!try_again) {
     backoff_ = {};
-    return request.mapped().client;
+    return std::move(request.mapped());
   }
   refused_.push_back(std::move(request.mapped()));
   if (!context_.timer_is_set(retry_timer_)) {
@@ -59,7 +60,20 @@ void ControllerChannel::on(ForwardedRequest& request, const Sender& client) {
 void ControllerChannel::on(ForwardedResponse& response, const Sender& sender) {
   const bool try_again =
       response.error == ErrorCode::not_controller || response.error == ErrorCode::throttling_quota_exceeded;
-  if (const auto client = settle(sender.tag, try_again)) context_.reply(*client, std::move(response));
+  if (const auto request = settle(sender.tag, try_again)) context_.reply(request->client, std::move(response));
+}
+
+void ControllerChannel::report(ReplicasFailed failure, std::function<void()> done) {
+  const auto make = [this, failure = std::move(failure)] {
+    auto stamped = failure;
+    stamped.broker_epoch = broker_epoch_;
+    return stamped;
+  };
+  send({.make = make, .done = std::move(done)});
+}
+
+void ControllerChannel::on(ReplicasFailedReply& reply, const Sender& sender) {
+  if (const auto request = settle(sender.tag, reply.error != ErrorCode::none)) request->done();
 }
 
 void ControllerChannel::on(IsrProposal& proposal, const Sender& replica) {

@@ -18,6 +18,8 @@ class ControllerChannel {
   // The controller or this broker's registration is new, or the link between them was reset.
   void reconnect(NodeId controller, BrokerEpoch broker_epoch);
   void retry();
+  // Fills in the broker's epoch. `done` follows the commands that the report leads to.
+  void report(ReplicasFailed failure, std::function<void()> done);
 
   void on(IsrProposal& proposal, const Sender& replica);
   void on(TakeProducerId& request, const Sender& client);
@@ -25,6 +27,7 @@ class ControllerChannel {
   void on(ForwardedRequest& request, const Sender& client);
 
   void on(AlterPartitionReply& reply, const Sender& sender);
+  void on(ReplicasFailedReply& reply, const Sender& sender);
   void on(ProducerIdBlock& block, const Sender& sender);
   void on(ForwardedResponse& response, const Sender& sender);
 
@@ -33,6 +36,7 @@ class ControllerChannel {
     std::function<Message()> make;
     Sender client;
     Instant deadline = Instant::max();
+    std::function<void()> done;
   };
 
   struct Proposals {
@@ -41,8 +45,8 @@ class ControllerChannel {
   };
 
   void send(Request request);
-  // Gives the request's client if this answer settles it.
-  [[nodiscard]] std::optional<Sender> settle(Tag tag, bool try_again);
+  // Gives the request if this answer settles it.
+  [[nodiscard]] std::optional<Request> settle(Tag tag, bool try_again);
   void send_proposals();
   void hand_out_producer_ids();
 

@@ -1,6 +1,9 @@
 #include "actors/broker/store.hpp"
 
+#include <utility>
+
 #include "protocol/messages/operation.hpp"
+#include "runtime/disk/folder.hpp"
 #include "runtime/log/cleaner.hpp"
 #include "runtime/machine.hpp"
 
@@ -23,7 +26,8 @@ struct Continue {
 
 struct Batched {
   std::vector<LogChange> changes;
-  std::vector<Sender> senders;  // One for each change.
+  std::vector<Sender> senders;               // One for each change.
+  std::vector<std::function<void()>> after;  // For the loop, once the changes are stored or have failed.
 };
 
 struct Committed {
@@ -32,7 +36,7 @@ struct Committed {
 };
 
 Committed commit_batch(LogStore& store, FileSystem& files, const Batched& batch, Timestamp now) {
-  store.commit(files, batch.changes, now);
+  auto damaged = store.commit(files, batch.changes, now);
   Committed committed;
   for (std::size_t index = 0; index < batch.changes.size(); ++index) {
     const auto& [partition, change] = batch.changes[index];
@@ -40,10 +44,12 @@ Committed commit_batch(LogStore& store, FileSystem& files, const Batched& batch,
     if (sender.tag == 0) continue;
     if (const auto* append = std::get_if<log_change::Append>(&change)) {
       committed.replies.emplace_back(sender, LogAppended{append->batches.back().header.end_offset()});
-    } else if (std::holds_alternative<log_change::Remove>(change)) {
-      committed.replies.emplace_back(sender, LogsRemoved{});
+    } else if (const auto* advance = std::get_if<log_change::AdvanceStart>(&change)) {
+      committed.replies.emplace_back(sender, LogStartMoved{advance->start});
+    } else if (std::holds_alternative<log_change::CutDamage>(change)) {
+      committed.replies.emplace_back(sender, store.reopen(partition));
     } else {
-      committed.replies.emplace_back(sender, LogRewritten{store.summary(partition)});
+      committed.replies.emplace_back(sender, LogRewritten{store.summary(partition), damaged[partition]});
     }
   }
   return committed;
@@ -62,15 +68,20 @@ LogRead attempt_read(const std::function<LogRead()>& step) {
   }
 }
 
-class Store final : public TypedMachine<Store, LogChange, Commit, Committed, ReadLog, SearchLog, Continue, LogDamaged,
-                                        RemoveLogs, RecoveredStore, StoreClusterId, ForgetDamage, FlushForStop,
-                                        JobFailed, Timer, MeasureLogs, ReconfigureStore> {
+class Store final : public TypedMachine<Store, LogChange, Commit, ReadLog, SearchLog, Continue, LogDamaged, RemoveLogs,
+                                        RecoveredStore, StoreClusterId, ForgetDamage, FlushForStop, DirectoryFailed,
+                                        Timer, MeasureLogs, ReconfigureStore> {
  public:
-  Store(Context& context, SharedSettings settings, const LogStoreLimits& limits)
+  Store(Context& context, StoreOptions options)
       : TypedMachine(context),
-        settings_(std::move(settings)),
-        store_(std::make_shared<LogStore>(context.node(), settings_, limits)) {
-    write([id = context.random().uuid()](LogStore& store, FileSystem& files) { return store.recover(files, id); });
+        settings_(std::move(options.settings)),
+        folder_(std::move(options.folder)),
+        halted_(std::move(options.halted)),
+        store_(std::make_shared<LogStore>(context.node(), settings_, options.limits)) {
+    write([id = context.random().uuid()](LogStore& store, Folder& files) {
+      files.create();
+      return store.recover(files, id);
+    });
   }
 
   void on(RecoveredStore& recovered, const Sender& /*sender*/) {
@@ -82,35 +93,43 @@ class Store final : public TypedMachine<Store, LogChange, Commit, Committed, Rea
     if (std::holds_alternative<log_change::Append>(change.change)) start_housekeeping();
     waiting_.changes.push_back(std::move(change));
     waiting_.senders.push_back(sender);
-    if (!std::exchange(committing_, true)) context_.send(context_.self(), Commit{});
+    commit_soon();
   }
 
   void on(RemoveLogs& removal, const Sender& sender) {
-    if (removal.partitions.empty()) return context_.reply(sender, LogsRemoved{});
     for (const auto& partition : removal.partitions) {
       LogChange change{partition, log_change::Remove{}};
-      on(change, &partition == &removal.partitions.back() ? sender : Sender());
+      on(change, Sender());
     }
+    if (sender.tag != 0) after_changes([this, sender] { confirm(sender, LogsRemoved{}); });
   }
 
   void on(Commit& /*reminder*/, const Sender& /*sender*/) {
-    write([batch = std::exchange(waiting_, {}), now = context_.wall_clock(), may_checkpoint = !checkpointing_](
-              LogStore& store, FileSystem& files) {
-      auto committed = commit_batch(store, files, batch, now);
-      if (may_checkpoint && store.wants_checkpoint()) committed.checkpoint = store.begin_checkpoint(files);
-      return committed;
-    });
-  }
-
-  void on(Committed& committed, const Sender& /*sender*/) {
-    for (auto& [sender, reply] : committed.replies) context_.reply(sender, std::move(reply));
-    if (committed.checkpoint) finish_checkpoint(std::move(committed.checkpoint));
-    committing_ = false;
-    if (stopper_) flush_for_stop();
-    if (!committing_ && !waiting_.changes.empty()) {
-      committing_ = true;
-      context_.send(context_.self(), Commit{});
-    }
+    // A checkpoint for a stop syncs what lazy logs have not, and makes the next start quick.
+    const auto stoppers = checkpointing_ ? std::vector<Sender>() : std::exchange(stoppers_, {});
+    for (const auto& stopper : stoppers) waiting_.after.emplace_back([this, stopper] { confirm(stopper, Flushed{}); });
+    const auto batch = std::make_shared<const Batched>(std::exchange(waiting_, {}));
+    write(
+        [this, batch, now = context_.wall_clock(), may_checkpoint = !checkpointing_, stopping = !stoppers.empty()](
+            LogStore& store, FileSystem& files) {
+          const auto committed = std::make_shared<Committed>(commit_batch(store, files, *batch, now));
+          if (stopping) {
+            store.begin_checkpoint(files)(files);
+          } else if (may_checkpoint && store.wants_checkpoint()) {
+            committed->checkpoint = store.begin_checkpoint(files);
+          }
+          return Continue{[this, batch, committed] {
+            for (auto& [sender, reply] : committed->replies) context_.reply(sender, std::move(reply));
+            if (committed->checkpoint) finish_checkpoint(std::move(committed->checkpoint));
+            end_commit(*batch);
+          }};
+        },
+        [this, batch] {
+          for (const auto& sender : batch->senders) {
+            if (sender.tag != 0 && sender.address.role == Role::broker) context_.reply(sender, NoSuchActor{});
+          }
+          end_commit(*batch);
+        });
   }
 
   void on(ReadLog& request, const Sender& replica) {
@@ -128,11 +147,7 @@ class Store final : public TypedMachine<Store, LogChange, Commit, Committed, Rea
   }
 
   void on(MeasureLogs& request, const Sender& client) {
-    write([this, client, partitions = std::move(request.partitions)](LogStore& store, FileSystem& files) {
-      LogsMeasured measured{files.display(""), files.space()};
-      for (const auto& partition : partitions) measured.sizes.push_back(store.size(partition));
-      return Continue{[this, client, measured = std::move(measured)] { context_.reply(client, measured); }};
-    });
+    after_changes([this, client, partitions = std::move(request.partitions)] { measure(partitions, client); });
   }
 
   void on(ReconfigureStore& change, const Sender& /*sender*/) {
@@ -146,10 +161,10 @@ class Store final : public TypedMachine<Store, LogChange, Commit, Committed, Rea
 
   void on(Continue& job, const Sender& /*sender*/) { job.rest(); }
 
-  void on(LogDamaged& damage, const Sender& replica) {
-    write([partition = replica.address.partition(), damage](LogStore& store, FileSystem& files) {
+  void on(LogDamaged& /*damage*/, const Sender& replica) {
+    write([partition = replica.address.partition()](LogStore& store, FileSystem& files) {
       store.mark_damaged(files, partition);
-      return JobFailed{damage.reason + "; start the broker again and it will copy the log from another replica"};
+      return Message();
     });
   }
 
@@ -160,32 +175,87 @@ class Store final : public TypedMachine<Store, LogChange, Commit, Committed, Rea
     });
   }
 
-  void on(ForgetDamage& /*request*/, const Sender& /*sender*/) {
-    write([](LogStore& store, FileSystem& files) {
-      store.forget_damage(files);
+  void on(ForgetDamage& request, const Sender& /*sender*/) {
+    write([request](LogStore& store, FileSystem& files) {
+      store.forget_damage(files, request.only);
       return Message();
     });
   }
 
   void on(FlushForStop& /*request*/, const Sender& sender) {
-    stopper_ = sender;
-    flush_for_stop();
+    stoppers_.push_back(sender);
+    commit_soon();
   }
 
-  void on(JobFailed& failure, const Sender& /*sender*/) {
-    context_.send({operator_node, Role::cluster}, NodeFailed{std::move(failure.reason)});
-  }
+  void on(DirectoryFailed& failure, const Sender& /*sender*/) { fail(std::move(failure.reason)); }
 
  private:
-  // What the jobs of the write queue share. After a failure they do nothing, so nothing more is acknowledged.
+  // What the jobs of the write queue share. After a failure they do nothing, so nothing more is acknowledged, and
+  // `otherwise` runs on the loop.
   template <class Work>
-  void write(Work work) {
-    context_.run_job(JobQueue::write, [store = store_, failed = failed_, work = std::move(work)](FileSystem& files) {
-      if (std::exchange(*failed, true)) return Message();
-      Message result = work(*store, files);
-      *failed = false;
-      return result;
+  void write(Work work, std::function<void()> otherwise = nullptr) {
+    context_.run_job(JobQueue::write,
+                     [this, store = store_, halted = halted_, folder = folder_, work = std::move(work),
+                      otherwise = std::move(otherwise)](FileSystem& node) -> Message {
+                       std::string failure;
+                       try {
+                         Folder files(node, folder);
+                         if (!*halted) return work(*store, files);
+                       } catch (const IoError& error) {
+                         *halted = true;
+                         failure = error.what();
+                       }
+                       return Continue{[this, failure, otherwise] {
+                         if (!failure.empty()) fail(failure);
+                         if (otherwise) otherwise();
+                       }};
+                     });
+  }
+
+  template <class Work>
+  void run_job(JobQueue queue, Work work) {
+    context_.run_job(queue, [folder = folder_, work = std::move(work)](FileSystem& node) {
+      Folder files(node, folder);
+      return work(files);
     });
+  }
+
+  void fail(std::string reason) {
+    *halted_ = true;
+    if (!std::exchange(has_failed_, true))
+      context_.send(context_.local(Role::broker), DirectoryFailed{std::move(reason)});
+  }
+
+  void confirm(const Sender& to, Message success) {
+    *halted_ ? context_.reply(to, NoSuchActor{}) : context_.reply(to, std::move(success));
+  }
+
+  void after_changes(std::function<void()> then) {
+    waiting_.after.push_back(std::move(then));
+    commit_soon();
+  }
+
+  void commit_soon() {
+    const bool due = !waiting_.changes.empty() || !waiting_.after.empty() || (!stoppers_.empty() && !checkpointing_);
+    if (due && !std::exchange(committing_, true)) context_.send(context_.self(), Commit{});
+  }
+
+  void end_commit(const Batched& batch) {
+    for (const auto& then : batch.after) then();
+    committing_ = false;
+    commit_soon();
+  }
+
+  void measure(const std::vector<PartitionId>& partitions, const Sender& client) {
+    write(
+        [this, client, partitions](LogStore& store, FileSystem& files) {
+          LogsMeasured measured{files.display(""), files.space()};
+          for (const auto& partition : partitions) {
+            measured.sizes.push_back(store.holds(partition) ? std::optional(store.size(partition)) : std::nullopt);
+          }
+          return Continue{[this, client, measured = std::move(measured)] { context_.reply(client, measured); }};
+        },
+        [this, client] { context_.reply(client, NoSuchActor{}); });
   }
 
   void read(const Sender& replica, const Planner& planner, int attempt = 1) {
@@ -204,8 +274,8 @@ class Store final : public TypedMachine<Store, LogChange, Commit, Committed, Rea
       });
       if (!plan) return answer(std::move(planning));
       return Continue{[this, plan, answer] {
-        context_.run_job(JobQueue::read,
-                         [plan, answer](FileSystem& disk) { return answer(attempt_read([&] { return plan(disk); })); });
+        run_job(JobQueue::read,
+                [plan, answer](FileSystem& disk) { return answer(attempt_read([&] { return plan(disk); })); });
       }};
     });
   }
@@ -245,22 +315,30 @@ class Store final : public TypedMachine<Store, LogChange, Commit, Committed, Rea
   void clean(const PlannedCleaning& cleaning) {
     const auto before = cleaning.pass->cleaned_before();
     tell_replica(cleaning.partition, LogCleaned{before, before});
-    context_.run_job(JobQueue::background, [this, cleaning](FileSystem& files) {
+    run_job(JobQueue::background, [this, cleaning](FileSystem& files) {
       std::string failure;
+      bool damaged = false;
       try {
         cleaning.pass->run(files);
       } catch (const std::runtime_error& error) {
         failure = error.what();
+        damaged = dynamic_cast<const DamagedLog*>(&error) != nullptr;
       }
-      return Continue{[this, cleaning, failure] { finish_cleaning(cleaning, failure); }};
+      return Continue{[this, cleaning, failure, damaged] {
+        if (!failure.empty()) context_.log(LogLevel::warning, "compaction will be tried again: {}", failure);
+        finish_cleaning(cleaning, damaged);
+      }};
     });
   }
 
-  void finish_cleaning(const PlannedCleaning& cleaning, const std::string& failure) {
-    if (!failure.empty()) context_.log(LogLevel::warning, "compaction will be tried again: {}", failure);
-    write([this, cleaning](LogStore& store, FileSystem& files) {
-      return Continue{[this, partition = cleaning.partition, end = store.finish_cleaning(files, cleaning)] {
+  void finish_cleaning(const PlannedCleaning& cleaning, bool seemed_damaged) {
+    write([this, cleaning, seemed_damaged](LogStore& store, FileSystem& files) {
+      const auto end = store.finish_cleaning(files, cleaning);
+      // A cut during the pass looks like damage too.
+      const auto damage = seemed_damaged ? store.find_damage(files, cleaning.partition) : std::nullopt;
+      return Continue{[this, partition = cleaning.partition, end, damage] {
         tell_replica(partition, LogCleaned{end});
+        if (damage) tell_replica(partition, LogDamaged{*damage});
         clean_next(partition);
       }};
     });
@@ -268,42 +346,35 @@ class Store final : public TypedMachine<Store, LogChange, Commit, Committed, Rea
 
   void finish_checkpoint(std::function<void(FileSystem&)> slow_half) {
     checkpointing_ = true;
-    context_.run_job(JobQueue::background, [this, slow_half = std::move(slow_half)](FileSystem& files) {
-      slow_half(files);
-      return Continue{[this] {
+    run_job(JobQueue::background, [this, slow_half = std::move(slow_half)](FileSystem& files) {
+      std::string failure;
+      try {
+        slow_half(files);
+      } catch (const IoError& error) {
+        failure = error.what();
+      }
+      return Continue{[this, failure] {
+        if (!failure.empty()) fail(failure);
         checkpointing_ = false;
-        if (stopper_) flush_for_stop();
+        commit_soon();
       }};
     });
   }
 
-  // A checkpoint syncs what lazy logs have not, and makes the next start quick.
-  void flush_for_stop() {
-    if (committing_ || checkpointing_) return;
-    committing_ = true;
-    write([batch = std::exchange(waiting_, {}), now = context_.wall_clock(), stopper = *std::exchange(stopper_, {})](
-              LogStore& store, FileSystem& files) {
-      auto committed = commit_batch(store, files, batch, now);
-      store.begin_checkpoint(files)(files);
-      committed.replies.emplace_back(stopper, Flushed{});
-      return committed;
-    });
-  }
-
   SharedSettings settings_;
+  std::string folder_;
+  std::shared_ptr<std::atomic<bool>> halted_;
   std::shared_ptr<LogStore> store_;
-  std::shared_ptr<bool> failed_ = std::make_shared<bool>(false);
   Batched waiting_;
+  std::vector<Sender> stoppers_;
   bool committing_ = false;
   bool checkpointing_ = false;
   bool keeps_house_ = false;
-  std::optional<Sender> stopper_;
+  bool has_failed_ = false;
 };
 
 }  // namespace
 
-MachineFactory store_actor(SharedSettings settings, const LogStoreLimits& limits) {
-  return make_factory<Store>(std::move(settings), limits);
-}
+MachineFactory store_actor(StoreOptions options) { return make_factory<Store>(std::move(options)); }
 
 }  // namespace understudy

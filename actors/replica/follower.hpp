@@ -2,6 +2,7 @@
 
 #include "actors/replica/messages.hpp"
 #include "actors/replica/replica_log.hpp"
+#include "actors/replica/throttle.hpp"
 #include "protocol/messages/replication.hpp"
 
 namespace understudy {
@@ -16,6 +17,7 @@ class Follower {
   // The fetch in flight may be lost, so its answer is no longer awaited.
   void fetch_again() { awaited_.reset(); }
   void take(FollowerFetchReply& reply, Tag tag);
+  void take_grant(std::size_t bytes);
 
   // Sends the next fetch, once all that came before is stored.
   void advance();
@@ -23,6 +25,7 @@ class Follower {
  private:
   void truncate_to(const Divergence& divergence);
   void copy(FollowerFetchReply& reply);
+  [[nodiscard]] bool is_throttled() const;
 
   Context& context_;
   ReplicaLog& log_;
@@ -33,6 +36,9 @@ class Follower {
   Offset leader_high_watermark_ = 0;  // As far as this log is known to match.
   Offset leader_log_start_ = 0;
   std::unique_ptr<FollowerFetchReply> after_restart_;  // To copy once the log has been emptied.
+  Allowance allowance_{context_, ThrottleSide::follower};
+  std::size_t granted_ = 0;  // For the fetch in flight, or the next.
+  bool behind_ = false;      // The last reply left this log below the leader's high watermark.
 };
 
 }  // namespace understudy

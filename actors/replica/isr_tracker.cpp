@@ -12,11 +12,24 @@ bool contains(const std::vector<NodeId>& nodes, NodeId node) { return std::range
 
 IsrTracker::IsrTracker(const PartitionState& state, Offset epoch_start, Duration lag_max, Instant now)
     : state_(state), epoch_start_(epoch_start), lag_max_(lag_max) {
-  for (const auto id : state.replicas) {
-    if (id == state.leader) continue;
-    followers_.push_back({.id = id});
-    if (contains(state.isr, id)) followers_.back().caught_up_at = now;
+  match_replicas();
+  for (auto& follower : followers_) {
+    if (contains(state.isr, follower.id)) follower.caught_up_at = now;
   }
+}
+
+void IsrTracker::match_replicas() {
+  std::erase_if(followers_, [this](const Follower& follower) { return !contains(state_.replicas, follower.id); });
+  for (const auto id : state_.replicas) {
+    if (id != state_.leader && !has_follower(id)) followers_.push_back({.id = id});
+  }
+}
+
+bool IsrTracker::has_follower(NodeId id) const { return std::ranges::count(followers_, id, &Follower::id) > 0; }
+
+bool IsrTracker::waits_for(NodeId id, Offset log_end, Instant now) const {
+  const auto follower = std::ranges::find(followers_, id, &Follower::id);
+  return follower != followers_.end() && holds_back(*follower, log_end, now);
 }
 
 IsrTracker::Follower* IsrTracker::find(NodeId id) {
@@ -153,6 +166,7 @@ void IsrTracker::adopt(const PartitionState& state) {
   if (state.partition_epoch <= state_.partition_epoch) return;
   state_ = state;
   proposed_isr_.reset();
+  match_replicas();
 }
 
 bool IsrTracker::is_at_rest(Offset log_end, Instant now) const {

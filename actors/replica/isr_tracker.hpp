@@ -18,6 +18,10 @@ class IsrTracker {
   // Kafka caps the minimum at the number of replicas.
   [[nodiscard]] bool is_below(std::int32_t min_isr) const;
 
+  [[nodiscard]] bool has_follower(NodeId id) const;
+  // The high watermark waits for it: it is in the ISR, or about to be.
+  [[nodiscard]] bool waits_for(NodeId id, Offset log_end, Instant now) const;
+
   // A follower has stored everything below `offset`.
   void fetched(NodeId follower, BrokerEpoch epoch, Offset offset, Offset log_end, Instant now);
   void answered(NodeId follower, Offset log_end, Instant now);
@@ -44,7 +48,7 @@ class IsrTracker {
   [[nodiscard]] std::optional<IsrProposal> propose_expansion(Offset high_watermark);
   [[nodiscard]] std::optional<IsrProposal> propose_shrink(Offset log_end, Instant now);
   void resolve(const IsrOutcome& outcome);
-  // From the controller, in this leader epoch.
+  // From the controller, in this leader epoch. The replicas may have changed too.
   void adopt(const PartitionState& state);
 
   // True if time alone cannot change the ISR or the high watermark.
@@ -63,6 +67,7 @@ class IsrTracker {
     bool refused = false;  // The controller would not admit it at this broker epoch.
   };
 
+  void match_replicas();
   [[nodiscard]] Follower* find(NodeId id);
   [[nodiscard]] bool is_caught_up(const Follower& follower, Offset log_end, Instant now) const;
   [[nodiscard]] bool holds_back(const Follower& follower, Offset log_end, Instant now) const;

@@ -6,39 +6,50 @@
 
 namespace understudy {
 
-Leader::Leader(Context& context, ReplicaLog& log, const Settings& settings, const PartitionState& state)
+Leader::Leader(Context& context, ReplicaLog& log, Allowance& allowance, const Settings& settings,
+               const PartitionState& state)
     : context_(context),
       log_(log),
+      allowance_(allowance),
       settings_(settings),
       isr_(state, log.end(), settings.replica_lag_time_max, context.detector_now()) {
   begin_epoch();
 }
 
 void Leader::begin_epoch() {
-  const auto& state = isr_.state();
   held_fetches_.clear();
   log_.epochs().assign(epoch(), log_.end());
   context_.observer().became_leader(log_.id(), epoch(), log_.end());
-  for (const auto follower : state.replicas) {
-    if (follower != context_.node()) context_.send(replica_address(follower, state.id), LeaderReady{epoch()});
+  follow_replica_set({});
+}
+
+// A new follower may have fetched before this leader knew of it.
+void Leader::follow_replica_set(const std::vector<NodeId>& before) {
+  std::erase_if(held_fetches_,
+                [this](const HeldFetch& held) { return !isr_.has_follower(held.follower.address.node); });
+  for (const auto follower : isr_.state().replicas) {
+    if (follower == context_.node() || std::ranges::count(before, follower) > 0) continue;
+    context_.send(replica_address(follower, isr_.state().id), LeaderReady{epoch()});
   }
 }
 
 void Leader::update(const PartitionState& state) {
-  if (state.leader_epoch == epoch()) return isr_.adopt(state);
+  if (state.leader_epoch == epoch()) {
+    const auto before = isr_.state().replicas;
+    isr_.adopt(state);
+    return follow_replica_set(before);
+  }
   isr_ = IsrTracker(state, log_.end(), settings_.replica_lag_time_max, context_.detector_now());
   begin_epoch();
 }
 
-void Leader::resign(const KnownLeader& successor) {
+void Leader::resign(const KnownLeader& successor, ErrorCode error) {
   for (const auto* queue : {&waiting_for_store_, &waiting_for_commit_}) {
     for (const auto& waiting : *queue) {
-      context_.reply(waiting.producer,
-                     RecordsAppended{.failure = {ErrorCode::not_leader_or_follower}, .leader = successor});
+      context_.reply(waiting.producer, RecordsAppended{.failure = {error}, .leader = successor});
     }
   }
-  for (const auto& waiting : deletions_)
-    context_.reply(waiting.client, RecordsDeleted{ErrorCode::not_leader_or_follower});
+  for (const auto& waiting : deletions_) context_.reply(waiting.client, RecordsDeleted{error});
   // An epoch in which this replica wrote nothing is not part of its log.
   log_.epochs().truncate_end(log_.end());
 }
@@ -150,6 +161,7 @@ void Leader::advance() {
   acknowledge_deletions();
   log_.raise_cleaned_everywhere(isr_.cleaned_everywhere(log_.cleaned_end()));
   send_to_controller(isr_.propose_expansion(log_.high_watermark()));
+  if (std::ranges::any_of(held_fetches_, [this](const HeldFetch& held) { return needs_grant(held); })) allowance_.ask();
 }
 
 void Leader::send_to_controller(std::optional<IsrProposal> proposal) {
@@ -159,7 +171,10 @@ void Leader::send_to_controller(std::optional<IsrProposal> proposal) {
 }
 
 void Leader::resolve(const IsrOutcome& outcome, Tag tag) {
-  if (tag == proposal_tag_) isr_.resolve(outcome);
+  if (tag != proposal_tag_) return;
+  const auto before = isr_.state().replicas;
+  isr_.resolve(outcome);
+  follow_replica_set(before);
 }
 
 void Leader::check_lag() {
@@ -188,8 +203,8 @@ std::optional<Divergence> Leader::divergence_of(const FollowerFetch& fetch) {
 }
 
 void Leader::fetch(const FollowerFetch& fetch, const Sender& follower) {
-  if (fetch.leader_epoch != epoch()) return;
   const auto node = follower.address.node;
+  if (fetch.leader_epoch != epoch() || !isr_.has_follower(node)) return;
   std::erase_if(held_fetches_, [node](const HeldFetch& held) { return held.follower.address.node == node; });
   // Neither of these counts as progress: the follower's log is not a prefix of this one.
   if (fetch.offset < log_.start()) return answer(follower, {});
@@ -199,10 +214,24 @@ void Leader::fetch(const FollowerFetch& fetch, const Sender& follower) {
   held_fetches_.push_back({follower, fetch});
 }
 
+bool Leader::takes_records(const FollowerFetch& fetch) const {
+  return fetch.offset >= (fetch.throttled ? log_.high_watermark() : log_.start());
+}
+
+bool Leader::is_throttled() const {
+  return log_.settings().leader_throttled.covers(log_.id().partition.index, context_.node());
+}
+
+bool Leader::needs_grant(const HeldFetch& held) const {
+  return is_throttled() && !held.failed && held.fetch.offset < log_.end() && takes_records(held.fetch) &&
+         !isr_.waits_for(held.follower.address.node, log_.end(), context_.detector_now());
+}
+
 bool Leader::has_news_for(const HeldFetch& held) const {
   const auto& fetch = held.fetch;
-  return !held.failed && (fetch.offset < log_.end() || fetch.high_watermark < log_.high_watermark() ||
-                          fetch.log_start < log_.start() || fetch.cleaned_everywhere < log_.cleaned_everywhere());
+  if (held.failed || needs_grant(held)) return false;
+  return (fetch.offset < log_.end() || fetch.high_watermark < log_.high_watermark() || fetch.log_start < log_.start() ||
+          fetch.cleaned_everywhere < log_.cleaned_everywhere());
 }
 
 bool Leader::has_news_for_followers() const {
@@ -221,12 +250,23 @@ void Leader::feed_followers() {
   }
 }
 
-void Leader::feed(const HeldFetch& held) {
-  if (held.fetch.offset < log_.start()) return answer(held.follower, {});
-  log_.read(held.fetch.offset, log_.end(), held.fetch.max_bytes, [weak = weak_from_this(), held](LogRead* read) {
+bool Leader::feed_throttled(std::size_t granted) {
+  const auto first = std::ranges::find_if(held_fetches_, [this](const HeldFetch& held) { return needs_grant(held); });
+  if (first == held_fetches_.end()) return false;
+  const auto held = *first;
+  held_fetches_.erase(first);
+  feed(held, granted);
+  return true;
+}
+
+void Leader::feed(const HeldFetch& held, std::size_t granted) {
+  if (!takes_records(held.fetch)) return answer(held.follower, {});
+  const auto max_bytes = std::min<std::size_t>(held.fetch.max_bytes, granted > 0 ? granted : SIZE_MAX);
+  log_.read(held.fetch.offset, log_.end(), max_bytes, [weak = weak_from_this(), held, granted](LogRead* read) {
     const auto self = weak.lock();
     if (!self || self->epoch() != held.fetch.leader_epoch) return;
     if (read == nullptr) return self->held_fetches_.push_back({held.follower, held.fetch, true});
+    if (granted > 0 || self->is_throttled()) self->allowance_.settle(granted, read->batches);
     self->isr_.answered(held.follower.address.node, self->log_.end(), self->context_.detector_now());
     self->answer(held.follower, {.batches = std::move(read->batches)});
   });

@@ -6,6 +6,7 @@
 #include "actors/replica/isr_tracker.hpp"
 #include "actors/replica/messages.hpp"
 #include "actors/replica/replica_log.hpp"
+#include "actors/replica/throttle.hpp"
 #include "actors/replica/verifications.hpp"
 #include "protocol/messages/replication.hpp"
 
@@ -14,7 +15,8 @@ namespace understudy {
 // What a replica does while it leads: it takes producers' batches, feeds its followers and moves the high watermark.
 class Leader : public std::enable_shared_from_this<Leader> {
  public:
-  Leader(Context& context, ReplicaLog& log, const Settings& settings, const PartitionState& state);
+  Leader(Context& context, ReplicaLog& log, Allowance& allowance, const Settings& settings,
+         const PartitionState& state);
 
   [[nodiscard]] const IsrTracker& isr() const { return isr_; }
   // False while a committed record may lie above the high watermark (KIP-207).
@@ -23,7 +25,7 @@ class Leader : public std::enable_shared_from_this<Leader> {
   // This replica still leads, in the same epoch or a later one.
   void update(const PartitionState& state);
   // Fails the waiting producers.
-  void resign(const KnownLeader& successor);
+  void resign(const KnownLeader& successor, ErrorCode error = ErrorCode::not_leader_or_follower);
 
   void append(AppendRecords& request, const Sender& producer);
   [[nodiscard]] VerificationBegun begin_verification(const BeginVerification& request);
@@ -37,6 +39,8 @@ class Leader : public std::enable_shared_from_this<Leader> {
   void advance();
   [[nodiscard]] bool has_news_for_followers() const;
   void feed_followers();
+  // Spends a throttle's grant on the follower that has waited longest. False if none waits.
+  [[nodiscard]] bool feed_throttled(std::size_t granted);
 
   [[nodiscard]] bool is_at_rest() const;
 
@@ -61,10 +65,14 @@ class Leader : public std::enable_shared_from_this<Leader> {
   };
 
   void begin_epoch();
+  void follow_replica_set(const std::vector<NodeId>& before);
   [[nodiscard]] LeaderEpoch epoch() const { return isr_.state().leader_epoch; }
   [[nodiscard]] std::optional<Divergence> divergence_of(const FollowerFetch& fetch);
   [[nodiscard]] bool has_news_for(const HeldFetch& held) const;
-  void feed(const HeldFetch& held);
+  [[nodiscard]] bool takes_records(const FollowerFetch& fetch) const;
+  [[nodiscard]] bool is_throttled() const;
+  [[nodiscard]] bool needs_grant(const HeldFetch& held) const;
+  void feed(const HeldFetch& held, std::size_t granted = 0);
   void answer(const Sender& follower, FollowerFetchReply reply);
   void wait(Acks acks, const WaitingProducer& waiting);
   void acknowledge(std::list<WaitingProducer>& waiting, Offset reached);
@@ -73,6 +81,7 @@ class Leader : public std::enable_shared_from_this<Leader> {
 
   Context& context_;
   ReplicaLog& log_;
+  Allowance& allowance_;
   const Settings& settings_;
   IsrTracker isr_;
   LeaderEpoch first_epoch_ = epoch();

@@ -36,6 +36,9 @@ struct DescribeReplica {};
 struct RetireReplica {};
 struct ReplicaRetired {};
 
+// The replica's log directory has failed. It fails its waiting requests and ends, with no answer.
+struct LogOffline {};
+
 // From clients' connections.
 
 struct KnownLeader {

@@ -1,5 +1,6 @@
 #include "actors/replica/replica.hpp"
 
+#include <algorithm>
 #include <list>
 
 #include "actors/replica/follower.hpp"
@@ -7,6 +8,7 @@
 #include "actors/replica/log_reader.hpp"
 #include "protocol/messages/operation.hpp"
 #include "runtime/machine.hpp"
+#include "runtime/reports/event.hpp"
 
 namespace understudy {
 namespace {
@@ -24,18 +26,19 @@ class Replica final : public Machine {
       : context_(context),
         topic_(std::move(options.topic)),
         settings_(std::move(options.settings)),
-        log_(context, std::move(options.log)) {
+        log_(context, std::move(options.log), options.directory) {
     log_.configure(topic_, std::move(options.topic_settings));
   }
 
   void receive(Message& message, const Sender& sender) override {
-    if (log_.is_being_cut() && message.get_if<LogRewritten>() == nullptr) {
-      // Such an append has been overtaken by the cut.
-      if (message.get_if<LogAppended>() == nullptr) deferred_.emplace_back(std::move(message), sender);
+    const auto ignore = [](const auto& /*body*/) {};
+    if (log_.is_being_cut() && !message.visit<LogRewritten, LogOffline>(ignore)) {
+      // The cut has overtaken these two.
+      if (!message.visit<LogAppended, LogStartMoved>(ignore)) deferred_.emplace_back(std::move(message), sender);
       return;
     }
     handle(message, sender);
-    while (!deferred_.empty() && !log_.is_being_cut()) {
+    while (!deferred_.empty() && (retired_ || !log_.is_being_cut())) {
       auto [next, its_sender] = std::move(deferred_.front());
       deferred_.pop_front();
       handle(next, its_sender);
@@ -45,18 +48,19 @@ class Replica final : public Machine {
  private:
   void handle(Message& message, const Sender& sender) {
     if (retired_) {
-      if (sender.tag != 0 && sender.address.role == Role::connection) context_.reply(sender, NoSuchActor{});
+      const auto role = sender.address.role;
+      if (sender.tag != 0 && (role == Role::connection || role == Role::broker)) context_.reply(sender, NoSuchActor{});
       return;
     }
     const auto high_watermark = log_.high_watermark();
-    const bool known =
-        message.visit<LogAppended, LogRead, LogRewritten, RetentionDue>([&](auto& body) { log_.on(body, sender); }) ||
-        message
-            .visit<FollowerFetch, FollowerFetchReply, AppendRecords, FeedFollowers, ReadRecords, Timer, FindOffset,
-                   FindEpochEnd, LeaderReady, IsrOutcome, ReplicaRole, ReconfigureReplica, PeerReset, DescribeReplica,
-                   InspectLog, RetireReplica, BeginVerification, DescribeProducers, DeleteRecords, LogCleaned>(
-                [&](auto& body) { on(body, sender); });
+    const bool known = message.visit<LogAppended, LogRead, LogStartMoved, RetentionDue, LogDamaged>([&](auto& body) {
+      log_.on(body, sender);
+    }) || message.visit<FollowerFetch, FollowerFetchReply, AppendRecords, FeedFollowers, ReadRecords, Timer, FindOffset,
+                        FindEpochEnd, LeaderReady, IsrOutcome, ReplicaRole, ReconfigureReplica, PeerReset,
+                        DescribeReplica, InspectLog, RetireReplica, BeginVerification, DescribeProducers, DeleteRecords,
+                        LogCleaned, LogRewritten, ThrottleGrant, LogOffline>([&](auto& body) { on(body, sender); });
     if (!known) unexpected_message(context_, message);
+    if (auto damage = log_.take_damage()) meet_damage(std::move(*damage));
     if (retired_) return;
     advance();
     if (log_.high_watermark() != high_watermark) reader_.wake_watchers();
@@ -75,6 +79,45 @@ class Replica final : public Machine {
       end_at_last_tick_ = log_.end();
       context_.set_timer(tick_timer, std::min<Duration>(tick_max, settings_->replica_lag_time_max / 2));
     }
+  }
+
+  // Cutting the last copy in sync would lose the good records after the bad batch, with nothing to heal it from.
+  void meet_damage(std::string damage) {
+    const auto& leader = standing_.leader;
+    if (leader ? leader->isr().state().isr.size() > 1 : standing_.known_leader.id != no_node) {
+      return end_for_repair(std::move(damage));
+    }
+    if (std::exchange(knows_damage_, true)) return;
+    const auto text = damage + "; no other replica is in sync, so reads of that batch fail";
+    context_.log(LogLevel::warning, "{}", text);
+    report_event(context_, {.kind = EventKind::disk, .partition = log_.id().partition, .text = text});
+    log_.mark_for_next_start(std::move(damage));
+  }
+
+  void end_for_repair(std::string damage) {
+    context_.send(context_.local(Role::broker), LogDamaged{std::move(damage)});
+    end(ErrorCode::kafka_storage_error);
+  }
+
+  void end(ErrorCode error) {
+    if (standing_.leader) std::exchange(standing_.leader, nullptr)->resign({}, error);
+    log_.abandon_reads();
+    reader_.wake_watchers();
+    retired_ = true;
+    context_.stop();
+  }
+
+  void on(LogOffline& /*news*/, const Sender& /*sender*/) { end(ErrorCode::kafka_storage_error); }
+
+  void on(LogRewritten& rewritten, const Sender& sender) {
+    if (!rewritten.damage.empty()) return end_for_repair(std::move(rewritten.damage));
+    log_.on(rewritten, sender);
+  }
+
+  void on(ThrottleGrant& grant, const Sender& /*sender*/) {
+    if (grant.side == ThrottleSide::follower) return follower_.take_grant(grant.bytes);
+    leader_allowance_.note_grant();
+    if (!standing_.leader || !standing_.leader->feed_throttled(grant.bytes)) leader_allowance_.settle(grant.bytes);
   }
 
   void on(Timer& /*tick*/, const Sender& /*sender*/) {
@@ -108,7 +151,7 @@ class Replica final : public Machine {
       leader->update(state);
     } else {
       follower_.follow({}, no_broker_epoch, 0);
-      leader = std::make_shared<Leader>(context_, log_, *settings_, state);
+      leader = std::make_shared<Leader>(context_, log_, leader_allowance_, *settings_, state);
     }
   }
 
@@ -133,13 +176,9 @@ class Replica final : public Machine {
   }
 
   void on(RetireReplica& /*request*/, const Sender& sender) {
-    if (standing_.leader) std::exchange(standing_.leader, nullptr)->resign({});
-    log_.abandon_reads();
-    reader_.wake_watchers();
+    end(ErrorCode::not_leader_or_follower);
     context_.observer().log_removed(log_.id());
     context_.reply(sender, ReplicaRetired{});
-    retired_ = true;
-    context_.stop();
   }
 
   void on(AppendRecords& request, const Sender& sender) {
@@ -195,6 +234,7 @@ class Replica final : public Machine {
   std::string topic_;
   SharedSettings settings_;
   ReplicaLog log_;
+  Allowance leader_allowance_{context_, ThrottleSide::leader};
   Standing standing_;
   Follower follower_{context_, log_};
   LogReader reader_{context_, log_, standing_};
@@ -204,6 +244,7 @@ class Replica final : public Machine {
   Instant producers_expired_at_ = context_.now();
   bool ticking_ = false;
   bool feeding_ = false;
+  bool knows_damage_ = false;
   bool retired_ = false;
 };
 

@@ -12,6 +12,7 @@ struct ReplicaOptions {
   SharedSettings settings;
   std::shared_ptr<const TopicSettings> topic_settings;
   RecoveredLog log;
+  std::size_t directory = 0;
 };
 
 // The actor for one partition replica. It has no role until its first ReplicaRole.

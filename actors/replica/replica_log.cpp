@@ -10,8 +10,9 @@ constexpr std::size_t uncommitted_tail_bytes_max = 64 << 20;
 
 }  // namespace
 
-ReplicaLog::ReplicaLog(Context& context, RecoveredLog recovered)
+ReplicaLog::ReplicaLog(Context& context, RecoveredLog recovered, std::size_t directory)
     : context_(context),
+      store_(store_address(context.node(), directory)),
       summary_(std::move(recovered.summary)),
       stored_start_(summary_.start),
       stored_end_(summary_.end),
@@ -26,7 +27,7 @@ ReplicaLog::ReplicaLog(Context& context, RecoveredLog recovered)
 }
 
 void ReplicaLog::change(decltype(LogChange::change) change, Tag tag) {
-  context_.send(context_.local(Role::store), LogChange{id().partition, std::move(change)}, tag);
+  context_.send(store_, LogChange{id().partition, std::move(change)}, tag);
 }
 
 void ReplicaLog::configure(std::string topic, std::shared_ptr<const TopicSettings> settings) {
@@ -81,15 +82,20 @@ void ReplicaLog::restart_at(Offset start) {
   being_cut_ = true;
   // Emptying it first drops what it knew of producers and epochs, which the gap makes stale.
   change(log_change::Truncate{summary_.start});
-  change(log_change::AdvanceStart{start}, change_tag_);
+  change(log_change::AdvanceStart{start});
+  // This cuts nothing, but its answer describes the log.
+  change(log_change::Truncate{start}, change_tag_);
 }
 
 void ReplicaLog::on(LogAppended& appended, const Sender& sender) {
   if (sender.tag == change_tag_) stored_end_ = appended.end;
 }
 
+void ReplicaLog::on(LogStartMoved& moved, const Sender& sender) {
+  if (sender.tag == start_tag_) stored_start_ = moved.start;
+}
+
 void ReplicaLog::on(LogRewritten& rewritten, const Sender& sender) {
-  if (sender.tag == start_tag_) stored_start_ = rewritten.summary.start;
   if (sender.tag != change_tag_) return;
   being_cut_ = false;
   summary_ = std::move(rewritten.summary);
@@ -117,7 +123,7 @@ void ReplicaLog::search(std::optional<Timestamp> timestamp, Offset limit, ReadDo
 
 void ReplicaLog::ask_store(Message request, ReadDone done) {
   reads_.emplace(++last_read_tag_, std::move(done));
-  context_.send(context_.local(Role::store), std::move(request), last_read_tag_);
+  context_.send(store_, std::move(request), last_read_tag_);
 }
 
 void ReplicaLog::abandon_reads() {
@@ -129,9 +135,9 @@ void ReplicaLog::on(LogRead& read, const Sender& sender) {
   if (!pending) return;
   if (read.failure.empty()) return pending.mapped()(&read);
   if (read.damaged) {
-    context_.send(context_.local(Role::store), LogDamaged{read.failure});
+    damage_ = std::move(read.failure);
   } else {
-    context_.log(LogLevel::warning, "cannot read a log: {}", read.failure);
+    context_.send(store_, DirectoryFailed{std::move(read.failure)});
   }
   pending.mapped()(nullptr);
 }

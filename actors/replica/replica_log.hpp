@@ -2,6 +2,8 @@
 
 #include <functional>
 #include <map>
+#include <optional>
+#include <utility>
 
 #include "actors/replica/log_tail.hpp"
 #include "actors/replica/store_messages.hpp"
@@ -16,7 +18,7 @@ class ReplicaLog {
   // Given nothing if the disk failed, or the log was cut while it was read.
   using ReadDone = std::function<void(LogRead*)>;
 
-  ReplicaLog(Context& context, RecoveredLog recovered);
+  ReplicaLog(Context& context, RecoveredLog recovered, std::size_t directory);
 
   [[nodiscard]] ReplicaId id() const { return {context_.node(), context_.self().partition()}; }
   // As users write it: orders-0.
@@ -60,14 +62,20 @@ class ReplicaLog {
   // Ends the reads that are under way.
   void abandon_reads();
 
+  // Gives the reason, once, after a read has met a bad batch.
+  [[nodiscard]] std::optional<std::string> take_damage() { return std::exchange(damage_, std::nullopt); }
+  void mark_for_next_start(std::string damage) { context_.send(store_, LogDamaged{std::move(damage)}); }
+
   // Lets go of stored batches: committed ones beyond `keep_bytes`, and any below `older_than`.
   void trim_tail(std::size_t keep_bytes, Offset older_than = 0);
   [[nodiscard]] bool is_at_rest() const { return tail_.empty() && stored_high_watermark_ == high_watermark_; }
 
   void on(LogAppended& appended, const Sender& sender);
+  void on(LogStartMoved& moved, const Sender& sender);
   void on(LogRewritten& rewritten, const Sender& sender);
   void on(LogRead& read, const Sender& sender);
   void on(RetentionDue& due, const Sender& /*sender*/) { advance_start(due.start); }
+  void on(LogDamaged& damage, const Sender& /*sender*/) { damage_ = std::move(damage.reason); }
   void on(LogCleaned& cleaned, const Sender& sender);
 
  private:
@@ -75,6 +83,7 @@ class ReplicaLog {
   void ask_store(Message request, ReadDone done);
 
   Context& context_;
+  Address store_;
   std::string name_;
   LogSummary summary_;
   std::shared_ptr<const TopicSettings> settings_;
@@ -86,6 +95,7 @@ class ReplicaLog {
   Offset high_watermark_;
   Offset stored_high_watermark_;
   bool being_cut_ = false;
+  std::optional<std::string> damage_;
   // Random, so that the store's answers to an earlier replica at this address match nothing.
   Tag change_tag_;
   Tag start_tag_;

@@ -1,21 +1,32 @@
-// What replicas say to their node's store (Role::store), which takes it in order.
+// What replicas say to the store of their log directory (Role::store), which takes it in order.
 //
-// A LogChange with a tag is answered once it is stored: an Append with LogAppended, and anything else with
-// LogRewritten.
+// A LogChange with a tag is answered once it is stored: an Append with LogAppended, an AdvanceStart with
+// LogStartMoved, and a Truncate with LogRewritten. A store whose directory has failed answers no replica.
 #pragma once
 
 #include <optional>
 
+#include "protocol/messages/address.hpp"
 #include "runtime/log/log_store.hpp"
 
 namespace understudy {
+
+// `directory` counts along the broker's log.dirs.
+[[nodiscard]] inline Address store_address(NodeId broker, std::size_t directory) {
+  return {.node = broker, .role = Role::store, .index = static_cast<std::int64_t>(directory)};
+}
 
 struct LogAppended {
   Offset end = 0;
 };
 
+struct LogStartMoved {
+  Offset start = 0;
+};
+
 struct LogRewritten {
   LogSummary summary;
+  std::string damage;  // Set if the cut met a bad batch, and went lower than was asked.
 };
 
 struct ReadLog {
@@ -49,8 +60,15 @@ struct LogCleaned {
   Offset aborted_gone_below = 0;
 };
 
-// A read of a log that had not changed met damage.
+// The log has a bad batch. The store tells the replica if compaction finds it. A replica that another can heal tells
+// the broker, and ends. One that none can heal tells the store, which leaves the cut to the next start.
 struct LogDamaged {
+  std::string reason;
+};
+
+// A log directory is out of service: from a replica to its store after a read has failed, and from the store to the
+// broker.
+struct DirectoryFailed {
   std::string reason;
 };
 

@@ -233,7 +233,7 @@ class Fetch {
       }
       auto& result = topics.back().partitions.emplace_back(FetchResponse::Partition{
           .index = wanted.index,
-          .error_code = state.error,
+          .error_code = hide_storage_error(state.error, call_.version() < 6),
           .high_watermark = state.high_watermark,
           .last_stable_offset = state.last_stable_offset,
           .log_start_offset = state.log_start,

@@ -48,64 +48,48 @@ void record(Call& call, ListOffsetsResponse::Partition& result, const OffsetFoun
 
 void serve_list_offsets(Call& call, ListOffsetsRequest request) {
   auto& gathered = call.keep<Gathered<ListOffsetsResponse>>(call);
-  const auto view = call.view();
   std::map<std::pair<std::string_view, std::int32_t>, int> mentions;
   for (const auto& topic : request.topics) {
     for (const auto& partition : topic.partitions) ++mentions[{topic.name, partition.index}];
   }
-  gathered.response.topics.reserve(request.topics.size());
-  for (const auto& topic : request.topics) {
-    auto& results = gathered.response.topics.emplace_back(ListOffsetsResponse::Topic{topic.name}).partitions;
-    results.reserve(topic.partitions.size());
-    for (const auto& partition : topic.partitions) {
-      const auto found = route(call, *view, topic.name, std::nullopt, partition.index);
-      auto& result = results.emplace_back(ListOffsetsResponse::Partition{partition.index, found.error});
-      const auto* special = std::ranges::find(special_timestamps, partition.timestamp, &SpecialTimestamp::value);
-      const bool is_special = special != std::end(special_timestamps);
-      if (mentions[{topic.name, partition.index}] > 1) {
-        result.error_code = ErrorCode::invalid_request;
-      } else if (partition.timestamp < 0 && (!is_special || call.version() < special->first_version)) {
-        result.error_code = ErrorCode::unsupported_version;
-      }
-      if (result.error_code != ErrorCode::none) continue;
-      const auto target = is_special ? special->target : FindOffset::Target::timestamp;
-      gathered.ask<OffsetFound>(found.replica,
-                                FindOffset{.target = target.value_or(FindOffset::Target::earliest),
-                                           .timestamp = partition.timestamp,
-                                           .current_epoch = partition.current_leader_epoch,
-                                           .leader_only = request.replica_id != debugging_replica,
-                                           .uncommitted = request.replica_id != no_node,
-                                           .read_committed = request.isolation_level == read_committed},
-                                [&call, &result, target, id = found.replica.partition()](OffsetFound* answer) {
-                                  if (answer != nullptr && !target) answer->match.reset();
-                                  record(call, result,
-                                         answer != nullptr ? *answer : OffsetFound{absent_replica_error(call, id)});
-                                });
+  gathered.route_each(request.topics, [&](const auto& topic, const auto& partition, const Route& found, auto& result) {
+    const auto* special = std::ranges::find(special_timestamps, partition.timestamp, &SpecialTimestamp::value);
+    const bool is_special = special != std::end(special_timestamps);
+    if (mentions[{topic.name, partition.index}] > 1) {
+      result.error_code = ErrorCode::invalid_request;
+    } else if (partition.timestamp < 0 && (!is_special || call.version() < special->first_version)) {
+      result.error_code = ErrorCode::unsupported_version;
     }
-  }
+    if (result.error_code != ErrorCode::none) return;
+    const auto target = is_special ? special->target : FindOffset::Target::timestamp;
+    gathered.ask_replica<OffsetFound>(found.replica,
+                                      FindOffset{.target = target.value_or(FindOffset::Target::earliest),
+                                                 .timestamp = partition.timestamp,
+                                                 .current_epoch = partition.current_leader_epoch,
+                                                 .leader_only = request.replica_id != debugging_replica,
+                                                 .uncommitted = request.replica_id != no_node,
+                                                 .read_committed = request.isolation_level == read_committed},
+                                      [&call, &result, target](OffsetFound answer) {
+                                        if (!target) answer.match.reset();
+                                        record(call, result, answer);
+                                      });
+  });
   gathered.sent_all();
 }
 
 void serve_offset_for_leader_epoch(Call& call, OffsetForLeaderEpochRequest request) {
   auto& gathered = call.keep<Gathered<OffsetForLeaderEpochResponse>>(call);
-  const auto view = call.view();
-  gathered.response.topics.reserve(request.topics.size());
-  for (const auto& topic : request.topics) {
-    auto& results = gathered.response.topics.emplace_back(OffsetForLeaderEpochResponse::Topic{topic.name}).partitions;
-    results.reserve(topic.partitions.size());
-    for (const auto& partition : topic.partitions) {
-      const auto found = route(call, *view, topic.name, std::nullopt, partition.index);
-      auto& result = results.emplace_back(OffsetForLeaderEpochResponse::Partition{found.error, partition.index});
-      if (found.error != ErrorCode::none) continue;
-      gathered.ask<EpochEndFound>(found.replica, FindEpochEnd{partition.leader_epoch, partition.current_leader_epoch},
-                                  [&call, &result, id = found.replica.partition()](EpochEndFound* answer) {
-                                    result.error_code = answer ? answer->error : absent_replica_error(call, id);
-                                    if (answer == nullptr) return;
-                                    result.leader_epoch = answer->end.epoch;
-                                    result.end_offset = answer->end.end;
-                                  });
-    }
-  }
+  gathered.route_each(
+      request.topics, [&](const auto& /*topic*/, const auto& partition, const Route& found, auto& result) {
+        if (found.error != ErrorCode::none) return;
+        gathered.ask_replica<EpochEndFound>(found.replica,
+                                            FindEpochEnd{partition.leader_epoch, partition.current_leader_epoch},
+                                            [&result](const EpochEndFound& answer) {
+                                              result.error_code = answer.error;
+                                              result.leader_epoch = answer.end.epoch;
+                                              result.end_offset = answer.end.end;
+                                            });
+      });
   gathered.sent_all();
 }
 

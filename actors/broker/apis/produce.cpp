@@ -177,7 +177,7 @@ class Produce {
       absent.failure.code = absent_replica_error(call_, partition);
       appended = &absent;
     }
-    result.error_code = appended->failure.code;
+    result.error_code = hide_storage_error(appended->failure.code, call_.version() < 4);
     if (!appended->failure) call_.note_success(partition);
     result.base_offset = appended->base_offset;
     result.log_append_time_ms = appended->log_append_time;

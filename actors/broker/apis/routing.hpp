@@ -30,8 +30,14 @@ struct Route {
 
 // For a replica that this broker does not hold.
 [[nodiscard]] inline ErrorCode absent_replica_error(Call& call, const PartitionId& partition) {
-  return call.view()->topic(partition.topic) != nullptr ? ErrorCode::not_leader_or_follower
-                                                        : ErrorCode::unknown_topic_or_partition;
+  if (call.view()->topic(partition.topic) == nullptr) return ErrorCode::unknown_topic_or_partition;
+  return call.client().broker->is_offline(partition) ? ErrorCode::kafka_storage_error
+                                                     : ErrorCode::not_leader_or_follower;
+}
+
+// A client that is older than KAFKA_STORAGE_ERROR must still look for another leader.
+[[nodiscard]] inline ErrorCode hide_storage_error(ErrorCode error, bool too_old) {
+  return too_old && error == ErrorCode::kafka_storage_error ? ErrorCode::not_leader_or_follower : error;
 }
 
 // KIP-951: points a client at the leader, by what the replica knows or else by the broker's metadata.
@@ -60,6 +66,34 @@ class Gathered {
     call_.ask<Reply>(to, std::move(request), [this, fill = std::move(fill)](Reply* reply) mutable {
       fill(reply);
       sent_all();
+    });
+  }
+
+  // Gives the response one result for each partition of the request, with its index and its route's error. `visit`
+  // takes the request's topic and partition, the route and that result, which never moves.
+  template <class Topics, class Visit>
+  void route_each(const Topics& topics, Visit visit) {
+    const auto view = call_.view();
+    response.topics.reserve(topics.size());
+    for (const auto& topic : topics) {
+      auto& answered = response.topics.emplace_back();
+      answered.name = topic.name;
+      answered.partitions.reserve(topic.partitions.size());
+      for (const auto& partition : topic.partitions) {
+        const auto found = route(call_, *view, topic.name, std::nullopt, partition.index);
+        auto& result = answered.partitions.emplace_back();
+        result.index = partition.index;
+        result.error_code = found.error;
+        visit(topic, partition, found, result);
+      }
+    }
+  }
+
+  // `fill` always takes a reply: for a replica that is not here, one with only the error.
+  template <class Reply, class Fill>
+  void ask_replica(const Address& replica, Message request, Fill fill) {
+    ask<Reply>(replica, std::move(request), [this, id = replica.partition(), fill = std::move(fill)](Reply* reply) {
+      fill(reply != nullptr ? std::move(*reply) : Reply{.error = absent_replica_error(call_, id)});
     });
   }
 

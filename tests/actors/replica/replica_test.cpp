@@ -134,6 +134,7 @@ TEST_F(ReplicaRules, AFollowerBehindTheLeadersStartRestartsThereEvenInsideABatch
   deliver(FollowerFetchReply{.log_start = 11}, fetched.tag);
   take_change<log_change::Truncate>();
   EXPECT_EQ(take_change<log_change::AdvanceStart>().start, 11);
+  EXPECT_EQ(take_change<log_change::Truncate>().end, 11);
   deliver(LogRewritten{{.start = 11, .end = 11}}, store.tag);
   EXPECT_EQ(take_fetch().offset, 11);
   deliver(FollowerFetchReply{.log_start = 11, .batches = {batch_at(10, 1, 3)}}, fetched.tag);
@@ -174,6 +175,43 @@ TEST_F(ReplicaRules, AReadThatACutOvertakesGivesNoRecords) {
   deliver(LogRewritten{}, store.tag);
   EXPECT_TRUE(context.take<RecordsRead>().value().batches.empty());
   EXPECT_FALSE(context.take<RecordsRead>());
+}
+
+TEST_F(ReplicaRules, AFollowerAddedWithinALeaderEpochIsAskedToFetchAndMayJoin) {
+  open({0}, 1, self, 1);
+  const NodeId added{3};
+  const FollowerFetch fetch{.leader_epoch = LeaderEpoch{1}, .offset = 1, .last_fetched_epoch = LeaderEpoch{0}};
+  RecordingContext::deliver(*replica, fetch, {replica_address(added, partition), 5});
+  EXPECT_FALSE(context.take<IsrProposal>());
+  context.sent.clear();
+  deliver(ReplicaRole{{partition, self, LeaderEpoch{1}, PartitionEpoch{2}, {self, peer, added}, {self, peer}}});
+  Sender asked;
+  ASSERT_TRUE(context.take<LeaderReady>(&asked));
+  EXPECT_EQ(asked.address.node, added);
+  RecordingContext::deliver(*replica, fetch, {replica_address(added, partition), 6});
+  EXPECT_EQ(context.take<IsrProposal>().value().isr.back().broker, added);
+}
+
+TEST_F(ReplicaRules, AFollowerRemovedWithinALeaderEpochNoLongerHoldsBackTheHighWatermark) {
+  open({}, 0, self, 0);
+  deliver(AppendRecords{{.batch = batch_at(0, -1)}, Acks::all, 30s}, 5);
+  take_change<log_change::Append>();
+  deliver(LogAppended{1}, store.tag);
+  EXPECT_FALSE(context.take<RecordsAppended>());
+  deliver(ReplicaRole{{partition, self, LeaderEpoch{0}, PartitionEpoch{1}, {self}, {self}}});
+  EXPECT_FALSE(context.take<RecordsAppended>().value().failure);
+}
+
+TEST_F(ReplicaRules, AFollowerWhoseTruncationMetDamageEndsBeforeItCanLead) {
+  open({0, 0}, 2, peer, 1);
+  take_fetch();
+  deliver(FollowerFetchReply{.divergence = Divergence{LeaderEpoch{0}, 1}}, fetched.tag);
+  take_change<log_change::Truncate>();
+  elect(self, 2);
+  deliver(LogRewritten{.damage = "a bad batch"}, store.tag);
+  EXPECT_EQ(context.take<LogDamaged>().value().reason, "a bad batch");
+  EXPECT_TRUE(context.stopped);
+  EXPECT_FALSE(context.take<LeaderReady>());
 }
 
 TEST_F(ReplicaRules, AnIdleReplicaSetsNoTimerAndSendsNothing) {
