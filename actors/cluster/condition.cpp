@@ -15,6 +15,7 @@ constexpr const char* no_controller = "no controller is active";
 std::string node_obstacle(const NodeStatus& node) {
   if (node.state == NodeState::failed) return fmt::format("{} failed: {}", node_name(node.id), node.failure);
   if (node.state != NodeState::up) return fmt::format("{} is {}", node_name(node.id), state_name(node.state));
+  if (node.paused) return node_name(node.id) + " is paused";
   return node.isolated ? node_name(node.id) + " is isolated" : "";
 }
 
@@ -54,7 +55,21 @@ std::string partition_health_obstacle(const PartitionStatus& partition) {
   return fmt::format("the high watermark of {} has not caught up with its new leader", partition.name.text());
 }
 
+// An idle cluster shows no sign of these, but the next write would fail.
+bool spoils_health(const AppliedFault& applied) {
+  return applied.kind == FaultKind::cut || applied.fault.full || applied.fault.fail;
+}
+
+std::string reassignment_obstacle(const ClusterStatus& status) {
+  const auto moving =
+      std::ranges::find_if(status.partitions, &PartitionState::is_being_reassigned, &PartitionStatus::state);
+  return moving == status.partitions.end() ? "" : moving->name.text() + " is being reassigned";
+}
+
 std::string health_obstacle(const ClusterStatus& status) {
+  if (const auto fault = std::ranges::find_if(status.faults, spoils_health); fault != status.faults.end()) {
+    return fmt::format("fault {} is in force: {}", raw(fault->id), printable(fault->text()));
+  }
   if (auto obstacle = obstacle_to_agreement(status); !obstacle.empty()) return obstacle;
   for (const auto& partition : status.partitions) {
     if (auto obstacle = partition_health_obstacle(partition); !obstacle.empty()) return obstacle;
@@ -93,10 +108,22 @@ std::string obstacle_to_agreement(const ClusterStatus& status) {
   return {};
 }
 
+std::string obstacle_to_firing(const AppliedFault& fault, std::int64_t count) {
+  if (fault.fired >= count) return {};
+  return fmt::format("fault {} has fired {}{}", raw(fault.id), times_text(fault.fired),
+                     fault.in_force() ? "" : ", and has ended");
+}
+
 std::string obstacle_to(const Condition& condition, const ClusterStatus& status) {
   using enum Condition::Kind;
   if (condition.kind == healthy) return health_obstacle(status);
+  if (condition.kind == fired) {
+    const auto fault = std::ranges::find(status.faults, condition.fault, &AppliedFault::id);
+    if (fault == status.faults.end()) return fmt::format("fault {} is not in force", raw(condition.fault));
+    return obstacle_to_firing(*fault, condition.count);
+  }
   if (status.controller == no_node) return no_controller;
+  if (condition.kind == reassigned) return reassignment_obstacle(status);
   if (condition.group_id) return group_obstacle(condition, status.groups.value_or(GroupsStatus()));
   if (condition.kind == controller) {
     return status.controller == condition.other_than ? node_name(status.controller) + " is the controller" : "";

@@ -35,6 +35,8 @@ struct Condition {
 // Why the condition does not hold, for the user. Empty if it does.
 [[nodiscard]] std::string obstacle_to(const Condition& condition, const ClusterStatus& status);
 
+[[nodiscard]] std::string obstacle_to_firing(const AppliedFault& fault, std::int64_t count);
+
 // The part of `healthy` that is not about partitions.
 [[nodiscard]] std::string obstacle_to_agreement(const ClusterStatus& status);
 

@@ -21,6 +21,19 @@ constexpr std::string_view target_forms =
     "broker:2, broker:1,3, rack:NAME, controller, leader:TOPIC-PARTITION, follower:TOPIC-PARTITION, "
     "coordinator:GROUP, zookeeper, clients, random and all";
 
+// Which filters can match an API's requests.
+constexpr auto apis_without_topics = std::to_array<std::string_view>(
+    {"FindCoordinator", "JoinGroup", "Heartbeat", "LeaveGroup", "SyncGroup", "DescribeGroups", "ListGroups",
+     "ApiVersions", "InitProducerId", "AddOffsetsToTxn", "EndTxn", "DeleteGroups", "DescribeCluster",
+     "DescribeTransactions", "ListTransactions", "ConsumerGroupHeartbeat", "ConsumerGroupDescribe"});
+constexpr auto apis_with_whole_topics =
+    std::to_array<std::string_view>({"Metadata", "CreateTopics", "DeleteTopics", "CreatePartitions", "DescribeConfigs",
+                                     "AlterConfigs", "IncrementalAlterConfigs", "DescribeTopicPartitions"});
+constexpr auto apis_with_groups = std::to_array<std::string_view>(
+    {"OffsetCommit", "OffsetFetch", "FindCoordinator", "JoinGroup", "Heartbeat", "LeaveGroup", "SyncGroup",
+     "DescribeGroups", "AddOffsetsToTxn", "TxnOffsetCommit", "DescribeConfigs", "AlterConfigs",
+     "IncrementalAlterConfigs", "DeleteGroups", "OffsetDelete", "ConsumerGroupHeartbeat", "ConsumerGroupDescribe"});
+
 bool is_clients(const Target& target) { return target.kind == Target::Kind::clients; }
 bool is_link(FaultKind kind) { return kind == FaultKind::cut || kind == FaultKind::slow || kind == FaultKind::hold; }
 
@@ -89,6 +102,20 @@ void check_hold(const Fault& fault) {
     require(!narrows_requests || !option.get(fault), fault,
             fmt::format("takes {} only to or from clients; between nodes, use --message", option.word()));
   }
+}
+
+void check_filters(const Fault& fault) {
+  require(!fault.partition || fault.topic, fault, "takes --partition only with --topic");
+  if (!fault.api) return;
+  const auto is_among = [api = lower_case(*fault.api)](const auto& apis) {
+    return std::ranges::count(apis, api, lower_case) > 0;
+  };
+  const auto never = [&fault](std::string_view subject) {
+    return fmt::format("would never fire: {} names no {}", *fault.api, subject);
+  };
+  require(!fault.topic || !is_among(apis_without_topics), fault, never("topic"));
+  require(!fault.partition || !is_among(apis_with_whole_topics), fault, never("partition"));
+  require(!fault.group || is_among(apis_with_groups), fault, never("group"));
 }
 
 void check_needs(const Fault& fault) {
@@ -188,10 +215,12 @@ void check_options(const Fault& fault) {
   for (const auto& option : fault_options()) check_fit(fault, option);
   check_targets(fault);
   check_needs(fault);
-  require(!fault.partition || fault.topic, fault, "takes --partition only with --topic");
+  check_filters(fault);
 }
 
 std::string_view fault_name(FaultKind kind) { return fault_kinds()[raw(kind)].name; }
+
+std::string times_text(std::int64_t fired) { return fired == 1 ? "once" : fmt::format("{} times", fired); }
 
 std::vector<std::string> fault_words(const Fault& fault) {
   std::vector<std::string> words{"fault", std::string(fault_name(fault.kind))};

@@ -13,9 +13,6 @@
 
 namespace understudy {
 
-class Random;
-struct ClusterStatus;
-
 // A well-formed request that the cluster, as it now is, cannot carry out. The message is for the user.
 class ClusterError : public std::runtime_error {
  public:
@@ -127,7 +124,8 @@ struct AppliedFault {
   std::int64_t fired = 0;
   Duration began{};               // Since the cluster started.
   std::optional<Duration> ended;  // For a fault that does not last, the same as `began`.
-  bool discarded = false;         // What it held was lost when it healed.
+  bool discarded = false;         // Its heal lost what it held.
+  bool overtaken = false;         // It ended with no heal: its nodes were started by a later fault, or removed.
 
   [[nodiscard]] bool in_force() const { return !ended; }
   // The fault, with each target that had a choice, such as `random` or `controller`, replaced by the brokers it meant.
@@ -144,6 +142,8 @@ struct AppliedFault {
 void check_options(const Fault& fault);
 
 [[nodiscard]] std::string_view fault_name(FaultKind kind);
+// "once", or "3 times".
+[[nodiscard]] std::string times_text(std::int64_t fired);
 
 // The command that gives the fault, without the program's name: {"fault", "kill", "broker:2", "--for", "5s"}.
 [[nodiscard]] std::vector<std::string> fault_words(const Fault& fault);
@@ -154,11 +154,5 @@ void check_options(const Fault& fault);
 [[nodiscard]] bool lasts(FaultKind kind);
 // Whether connections carry it out: error, delay, drop-response, and a hold to or from clients.
 [[nodiscard]] bool strikes_requests(const Fault& fault);
-
-// Whether only the controller can say which nodes the target means.
-[[nodiscard]] bool needs_controller(const Target& target);
-
-// The nodes that the fault would hit, in order and at least one. Throws ClusterError.
-[[nodiscard]] std::vector<NodeId> resolve_target(const Fault& fault, const ClusterStatus& status, Random& random);
 
 }  // namespace understudy

@@ -63,4 +63,22 @@ Task<> add_groups(Script& script, ClusterStatus& status, std::optional<std::stri
   std::ranges::sort(status.groups->known, {}, &GroupStatus::id);
 }
 
+Task<> add_named_groups(Script& script, ClusterStatus& status, std::vector<std::string> ids) {
+  if (ids.empty()) co_return;
+  GroupsStatus named{.complete = true};
+  for (const auto& id : ids) {
+    const std::optional<std::string> only = id;
+    co_await add_groups(script, status, only);
+    if (status.groups->complete && status.groups->known.empty()) {
+      co_await add_groups(script, status);
+      status.groups->complete = true;
+      co_return;
+    }
+    named.complete = named.complete && status.groups->complete;
+    std::ranges::move(status.groups->known, std::back_inserter(named.known));
+  }
+  std::ranges::sort(named.known, {}, &GroupStatus::id);
+  status.groups = std::move(named);
+}
+
 }  // namespace understudy

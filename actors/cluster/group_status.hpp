@@ -9,4 +9,8 @@ namespace understudy {
 // because a coordinator answers only once its writes are committed, and no other question should wait for that.
 Task<> add_groups(Script& script, ClusterStatus& status, std::optional<std::string> only = {});
 
+// Adds these groups. If their coordinators say that one is missing, it adds every group, so that a name can be
+// suggested.
+Task<> add_named_groups(Script& script, ClusterStatus& status, std::vector<std::string> ids);
+
 }  // namespace understudy

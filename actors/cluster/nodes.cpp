@@ -1,17 +1,18 @@
 #include "actors/cluster/nodes.hpp"
 
 #include <algorithm>
+#include <system_error>
 
 #include "actors/broker/node.hpp"
+#include "actors/cluster/targets.hpp"
 #include "actors/zookeeper/node.hpp"
+#include "runtime/text.hpp"
 
 namespace understudy {
 namespace {
 
-constexpr std::size_t faults_in_force_max = 10'000;
-
-bool keeps_down(FaultKind kind) { return kind == FaultKind::kill || kind == FaultKind::power_cut; }
-bool isolates(FaultKind kind) { return kind == FaultKind::isolate; }
+constexpr std::size_t brokers_max = 1000;
+constexpr std::int32_t port_max = 65535;
 
 }  // namespace
 
@@ -21,109 +22,37 @@ Nodes::Nodes(Runtime& runtime, ClusterSpec spec) : runtime_(runtime), spec_(std:
   for (const auto& broker : spec_.brokers) lives_[broker.id].status.id = broker.id;
 }
 
-void Nodes::start_all() {
+std::vector<NodeId> Nodes::ids() const {
   std::vector<NodeId> all;
   all.reserve(lives_.size());
   for (const auto& [node, life] : lives_) all.push_back(node);
-  start(all);
+  return all;
 }
 
-void Nodes::stop_all() {
-  // ZooKeeper is first in the map. With it gone, no controller can record the brokers' deaths.
-  for (const auto& [node, life] : lives_) {
-    if (life.status.runs()) stop(node, Death::kill);
-  }
-}
-
-bool Nodes::mark_serving(const Address& node) {
-  auto& life = lives_.at(node.node);
-  if (life.incarnation != node.incarnation || life.status.state != NodeState::starting) return false;
-  life.status.state = NodeState::up;
-  return true;
-}
-
-bool Nodes::mark_failed(const Address& node, std::string reason) {
-  auto& life = lives_.at(node.node);
-  if (life.incarnation != node.incarnation || !life.status.runs()) return false;
-  stop(node.node, Death::kill);
-  life.status.state = NodeState::failed;
-  life.status.failure = std::move(reason);
-  return true;
-}
-
-AppliedFault Nodes::apply(const Fault& fault, std::vector<NodeId> nodes) {
-  if (faults_.size() >= faults_in_force_max) throw ClusterError("too many faults are in force; heal some first");
-  last_fault_ = successor(last_fault_);
-  AppliedFault applied{last_fault_, fault.kind, std::move(nodes)};
-  switch (fault.kind) {
-    case FaultKind::kill:
-      for (const auto node : applied.nodes) {
-        if (lives_.at(node).status.runs()) stop(node, Death::kill);
-      }
-      break;
-    case FaultKind::power_cut:
-      // A node that is already dead still has unsynced bytes to lose.
-      for (const auto node : applied.nodes) stop(node, Death::power_cut);
-      break;
-    case FaultKind::isolate:
-      set_links(applied.nodes, &Runtime::cut);
-      break;
-    case FaultKind::start:
-      for (const auto node : applied.nodes) {
-        release(node);
-        if (fault.wipe) runtime_.wipe_disk(node);
-      }
-      start(applied.nodes);
-      return applied;
-    default:
-      throw ClusterError(std::string(fault_name(fault.kind)) + " is not implemented");
-  }
-  faults_[applied.id] = applied;
-  return applied;
-}
-
-std::vector<AppliedFault> Nodes::heal(std::optional<FaultId> id) {
-  std::vector<AppliedFault> healed;
-  for (const auto& [fault_id, fault] : faults_) {
-    if (!id || fault_id == *id) healed.push_back(fault);
-  }
-  for (const auto& fault : healed) {
-    faults_.erase(fault.id);
-    if (isolates(fault.kind)) set_links(fault.nodes, &Runtime::mend);
-  }
-  std::vector<NodeId> freed;
-  for (const auto& [node, life] : lives_) {
-    const bool due = life.status.state == NodeState::down || (life.status.state == NodeState::failed && !id);
-    if (due && !is_held(node, keeps_down)) freed.push_back(node);
-  }
-  start(freed);
-  return healed;
-}
-
-std::vector<Address> Nodes::serving() const {
-  std::vector<Address> addresses;
-  for (const auto& [node, life] : lives_) {
-    if (life.status.state != NodeState::up) continue;
-    addresses.push_back({.node = node,
-                         .role = node == zookeeper_node ? Role::zookeeper : Role::broker,
-                         .incarnation = life.incarnation});
-  }
-  return addresses;
-}
-
-bool Nodes::serves(const Address& node) const {
-  const auto& life = lives_.at(node.node);
-  return life.status.state == NodeState::up && life.incarnation == node.incarnation;
+NodeStatus Nodes::status(NodeId node) const {
+  const auto life = lives_.find(node);
+  return life == lives_.end() ? NodeStatus{.id = node, .state = NodeState::down} : life->second.status;
 }
 
 ClusterStatus Nodes::status() const {
-  ClusterStatus status{.zookeeper = node_status(zookeeper_node)};
-  for (const auto& broker : spec_.brokers) {
-    status.brokers.push_back({node_status(broker.id), broker.advertised, broker.rack});
-  }
-  for (const auto& [id, fault] : faults_) status.faults.push_back(fault);
-  return status;
+  ClusterStatus all{.zookeeper = status(zookeeper_node)};
+  for (const auto& broker : spec_.brokers) all.brokers.push_back({status(broker.id), broker.advertised, broker.rack});
+  return all;
 }
+
+Address Nodes::address(NodeId node) const {
+  const auto life = lives_.find(node);
+  return {.node = node,
+          .role = node == zookeeper_node ? Role::zookeeper : Role::broker,
+          .incarnation = life == lives_.end() ? any_incarnation : life->second.incarnation};
+}
+
+bool Nodes::is_in_state(const Address& node, NodeState state) const {
+  const auto life = lives_.find(node.node);
+  return life != lives_.end() && life->second.incarnation == node.incarnation && life->second.status.state == state;
+}
+
+bool Nodes::serves(const Address& node) const { return is_in_state(node, NodeState::up); }
 
 void Nodes::start(const std::vector<NodeId>& nodes) {
   auto brokers = nodes;
@@ -151,37 +80,78 @@ void Nodes::start(const std::vector<NodeId>& nodes) {
 }
 
 void Nodes::stop(NodeId node, Death death) {
-  runtime_.stop_node(node, death);
-  lives_.at(node).status = {.id = node, .state = NodeState::down};
+  const auto life = lives_.find(node);
+  if (life == lives_.end()) return;
+  // A node that is already dead still has unsynced bytes to lose.
+  if (life->second.status.runs() || death == Death::power_cut) runtime_.stop_node(node, death);
+  life->second.status = {.id = node, .state = NodeState::down};
 }
 
-void Nodes::release(NodeId node) {
-  for (auto& [id, fault] : faults_) {
-    if (keeps_down(fault.kind)) std::erase(fault.nodes, node);
+void Nodes::stop_all() {
+  // ZooKeeper is first in the map. With it gone, no controller can record the brokers' deaths.
+  for (const auto& [node, life] : lives_) {
+    if (life.status.runs()) stop(node, Death::kill);
   }
-  std::erase_if(faults_, [](const auto& entry) { return entry.second.nodes.empty(); });
 }
 
-void Nodes::set_links(const std::vector<NodeId>& isolated, void (Runtime::*change)(NodeId, NodeId)) {
-  for (const auto node : isolated) {
-    for (const auto& [other, life] : lives_) {
-      if (other == node) continue;
-      (runtime_.*change)(node, other);
-      (runtime_.*change)(other, node);
+bool Nodes::mark_serving(const Address& node) {
+  if (!is_in_state(node, NodeState::starting)) return false;
+  lives_.at(node.node).status.state = NodeState::up;
+  return true;
+}
+
+bool Nodes::mark_failed(const Address& node, std::string reason) {
+  if (!is_in_state(node, NodeState::starting) && !serves(node)) return false;
+  stop(node.node, Death::kill);
+  auto& failed = lives_.at(node.node).status;
+  failed.state = NodeState::failed;
+  failed.failure = std::move(reason);
+  return true;
+}
+
+BrokerSpec Nodes::add(BrokerSpec broker) {
+  if (spec_.brokers.size() >= brokers_max)
+    throw ClusterError(fmt::format("a cluster may have {} brokers", brokers_max));
+  const auto& last = spec_.brokers.back();
+  if (broker.id == no_node && raw(last.id) < INT32_MAX) broker.id = successor(last.id);
+  if (raw(broker.id) < 0) throw ClusterError("the new broker needs an id from 0 up");
+  if (lives_.contains(broker.id)) throw ClusterError(fmt::format("there is a broker {} already", raw(broker.id)));
+  broker.port = reserve_port(broker.port);
+  if (broker.advertised.host.empty()) broker.advertised = {last.advertised.host, broker.port};
+  if (!broker.settings) broker.settings = spec_.settings;
+  spec_.brokers.insert(std::ranges::lower_bound(spec_.brokers, broker.id, {}, &BrokerSpec::id), broker);
+  lives_[broker.id].status.id = broker.id;
+  start({broker.id});
+  return broker;
+}
+
+std::int32_t Nodes::reserve_port(std::int32_t wanted) {
+  const auto next = std::ranges::max_element(spec_.brokers, {}, &BrokerSpec::port)->port + 1;
+  const auto choices = wanted != 0 ? std::vector{wanted} : std::vector{next <= port_max ? next : 0, 0};
+  std::string cause;
+  for (const auto port : choices) {
+    try {
+      return runtime_.reserve_port(spec_.listen_host, port);
+    } catch (const std::system_error& error) {
+      cause = error.code().message();
     }
   }
+  throw ClusterError(fmt::format("cannot listen on {}:{}: {}", printable(spec_.listen_host), wanted, cause));
 }
 
-bool Nodes::is_held(NodeId node, bool (*by)(FaultKind)) const {
-  return std::ranges::any_of(faults_, [&](const auto& entry) {
-    return by(entry.second.kind) && std::ranges::binary_search(entry.second.nodes, node);
-  });
+void Nodes::check_removable(NodeId broker) const {
+  check_broker_exists(status(), broker);
+  if (spec_.brokers.size() == 1) throw ClusterError("the last broker cannot be removed");
 }
 
-NodeStatus Nodes::node_status(NodeId node) const {
-  auto status = lives_.at(node).status;
-  status.isolated = is_held(node, isolates);
-  return status;
+void Nodes::remove(NodeId broker) {
+  check_removable(broker);
+  stop(broker, Death::kill);
+  runtime_.wipe_disk(broker);
+  const auto spec = std::ranges::find(spec_.brokers, broker, &BrokerSpec::id);
+  runtime_.release_port(spec->port);
+  spec_.brokers.erase(spec);
+  lives_.erase(broker);
 }
 
 }  // namespace understudy

@@ -8,30 +8,37 @@
 
 namespace understudy {
 
-// The lives of a cluster's nodes, and the faults in force on them. Faults overlap: a node stays down, or cut off,
-// until the last one that holds it so has healed.
+// Which nodes a cluster has, and their lives.
 class Nodes {
  public:
   Nodes(Runtime& runtime, ClusterSpec spec);
 
   [[nodiscard]] const ClusterSpec& spec() const { return spec_; }
+  // ZooKeeper, and then the brokers by id.
+  [[nodiscard]] std::vector<NodeId> ids() const;
+  // A node that the cluster does not have is down.
+  [[nodiscard]] NodeStatus status(NodeId node) const;
+  // Without faults, or what only the nodes themselves can tell.
+  [[nodiscard]] ClusterStatus status() const;
 
-  void start_all();
+  // The first actor of the node's latest incarnation.
+  [[nodiscard]] Address address(NodeId node) const;
+  // Whether that incarnation has begun to serve, and still does.
+  [[nodiscard]] bool serves(const Address& node) const;
+
+  void start(const std::vector<NodeId>& nodes);
+  // Leaves it down, even if it had failed.
+  void stop(NodeId node, Death death);
   void stop_all();
 
   // Both ignore a past incarnation, and say whether they did anything.
   bool mark_serving(const Address& node);
   bool mark_failed(const Address& node, std::string reason);
 
-  [[nodiscard]] AppliedFault apply(const Fault& fault, std::vector<NodeId> nodes);
-  // Gives the faults that were in force. Healing all also restarts the nodes that failed.
-  std::vector<AppliedFault> heal(std::optional<FaultId> id);
-
-  // The first actors of the present incarnations that serve.
-  [[nodiscard]] std::vector<Address> serving() const;
-  [[nodiscard]] bool serves(const Address& node) const;
-  // Without what only the nodes themselves can tell.
-  [[nodiscard]] ClusterStatus status() const;
+  // These do what `add_broker` and `remove_broker` say, but for the controlled shutdown.
+  BrokerSpec add(BrokerSpec broker);
+  void check_removable(NodeId broker) const;
+  void remove(NodeId broker);
 
  private:
   struct Life {
@@ -39,18 +46,12 @@ class Nodes {
     Incarnation incarnation = any_incarnation;
   };
 
-  void start(const std::vector<NodeId>& nodes);
-  void stop(NodeId node, Death death);
-  void release(NodeId node);
-  void set_links(const std::vector<NodeId>& isolated, void (Runtime::*change)(NodeId, NodeId));
-  [[nodiscard]] bool is_held(NodeId node, bool (*by)(FaultKind)) const;
-  [[nodiscard]] NodeStatus node_status(NodeId node) const;
+  [[nodiscard]] bool is_in_state(const Address& node, NodeState state) const;
+  [[nodiscard]] std::int32_t reserve_port(std::int32_t wanted);
 
   Runtime& runtime_;
   ClusterSpec spec_;
   std::map<NodeId, Life> lives_;
-  std::map<FaultId, AppliedFault> faults_;
-  FaultId last_fault_{};
 };
 
 }  // namespace understudy

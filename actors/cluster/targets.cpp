@@ -1,115 +1,224 @@
+#include "actors/cluster/targets.hpp"
+
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <functional>
 
-#include "actors/cluster/status.hpp"
+#include "actors/coordinator/internal_topics.hpp"
 #include "protocol/messages/address.hpp"
-#include "runtime/random.hpp"
 #include "runtime/text.hpp"
 
 namespace understudy {
 namespace {
 
-const NodeStatus& node_status(const ClusterStatus& status, NodeId node) {
-  if (node == zookeeper_node) return status.zookeeper;
-  if (const auto* broker = status.broker(node)) return *broker;
-  std::vector<NodeId> ids;
-  ids.reserve(status.brokers.size());
-  for (const auto& broker : status.brokers) ids.push_back(broker.id);
-  throw ClusterError(fmt::format("there is no broker {}; the brokers are {}", raw(node), join(ids, ", ")));
-}
+using Ids = std::vector<NodeId>;
 
-// Whether the fault would change anything about the node. A target that has a choice picks such a one.
-bool would_affect(const Fault& fault, const NodeStatus& node) {
-  if (fault.kind == FaultKind::start) return !node.runs();
-  return node.runs() && !(fault.kind == FaultKind::isolate && node.isolated);
+bool names_group(const Target& target) {
+  return target.kind == Target::Kind::coordinator || target.kind == Target::Kind::group;
 }
-
-const PartitionState& partition_state(const ClusterStatus& status, const PartitionName& name) {
-  const auto* partition = status.partition(name);
-  if (partition == nullptr) throw ClusterError("there is no partition " + quote(name.text()));
-  return partition->state;
-}
-
-NodeId pick_follower(const Fault& fault, const ClusterStatus& status) {
-  const auto& state = partition_state(status, fault.target.partition);
-  auto followers = state.replicas;
-  std::erase(followers, state.leader);
-  if (followers.empty()) throw ClusterError(fault.target.partition.text() + " has no follower");
-  const auto affected =
-      std::ranges::find_if(followers, [&](NodeId id) { return would_affect(fault, node_status(status, id)); });
-  return affected == followers.end() ? followers.front() : *affected;
-}
-
-std::vector<NodeId> brokers_where(const ClusterStatus& status, const auto& matches, const std::string& if_none) {
-  std::vector<NodeId> nodes;
-  for (const auto& broker : status.brokers) {
-    if (matches(broker)) nodes.push_back(broker.id);
-  }
-  if (nodes.empty()) throw ClusterError(if_none);
-  return nodes;
-}
-
-std::vector<NodeId> named_nodes(const Fault& fault, const ClusterStatus& status, Random& random) {
-  const auto& target = fault.target;
-  if (needs_controller(target) && status.controller == no_node) {
-    throw ClusterError("the target is unknown, because no controller is active");
-  }
-  switch (target.kind) {
-    case Target::Kind::brokers:
-      for (const auto id : target.brokers) node_status(status, id);
-      return target.brokers;
-    case Target::Kind::rack:
-      return brokers_where(
-          status, [&](const BrokerStatus& broker) { return broker.rack == target.rack; },
-          "no broker is in rack " + quote(target.rack));
-    case Target::Kind::controller:
-      return {status.controller};
-    case Target::Kind::leader: {
-      const auto leader = partition_state(status, target.partition).leader;
-      if (leader == no_node) throw ClusterError(target.partition.text() + " has no leader");
-      return {leader};
-    }
-    case Target::Kind::follower:
-      return {pick_follower(fault, status)};
-    case Target::Kind::zookeeper:
-      return {zookeeper_node};
-    case Target::Kind::random:
-      return {random.pick(brokers_where(
-          status, [&](const BrokerStatus& broker) { return would_affect(fault, broker); },
-          fmt::format("no broker is left to {}", fault_name(fault.kind))))};
-    case Target::Kind::coordinator:
-    case Target::Kind::clients:
-    case Target::Kind::group:
-    case Target::Kind::all:
-      break;
-  }
-  std::vector<NodeId> nodes{zookeeper_node};
-  for (const auto& broker : status.brokers) nodes.push_back(broker.id);
-  return nodes;
-}
-
-}  // namespace
 
 bool needs_controller(const Target& target) {
   return target.kind == Target::Kind::controller || target.kind == Target::Kind::leader ||
-         target.kind == Target::Kind::follower;
+         target.kind == Target::Kind::follower || names_group(target);
 }
 
-std::vector<NodeId> resolve_target(const Fault& fault, const ClusterStatus& status, Random& random) {
-  auto nodes = named_nodes(fault, status, random);
-  std::ranges::sort(nodes);
-  nodes.erase(std::ranges::unique(nodes).begin(), nodes.end());
-  if (nodes.empty()) throw ClusterError("the target names no node");
-  if (fault.kind != FaultKind::start) return nodes;
+std::string nearest(std::string_view typed, const auto& items, const auto& name_of) {
+  std::vector<std::string_view> names;
+  for (const auto& item : items) names.emplace_back(std::invoke(name_of, item));
+  return printable(suggestion(typed, names));
+}
 
-  const auto subject = nodes.size() == 1 ? node_name(nodes.front()) : "every node of the target";
-  std::erase_if(nodes, [&](NodeId node) { return node_status(status, node).runs(); });
-  if (nodes.empty()) throw ClusterError(subject + " is already running; kill it first");
-  if (fault.wipe && nodes.front() == zookeeper_node) {
-    throw ClusterError("zookeeper cannot be wiped: it holds the only copy of the cluster's metadata");
+class Resolver {
+ public:
+  Resolver(const Fault& fault, const ClusterStatus& status, Random& random)
+      : fault_(fault), status_(status), random_(random) {}
+
+  // A target that has a choice avoids `taken`, the link's other end.
+  Ids resolve(const Target& target, const Ids& taken = {}) {
+    auto nodes = named_nodes(target, taken);
+    std::ranges::sort(nodes);
+    nodes.erase(std::ranges::unique(nodes).begin(), nodes.end());
+    return nodes;
   }
-  return nodes;
+
+  void check_filters() const {
+    if (fault_.topic) check_topic(*fault_.topic);
+    if (fault_.topic && fault_.partition) check_partition({*fault_.topic, *fault_.partition});
+    if (fault_.group) check_group(*fault_.group);
+  }
+
+  void keep_startable(Ids& nodes) const {
+    const auto subject = nodes.size() == 1 ? node_name(nodes.front()) : "every node of the target";
+    std::erase_if(nodes, [this](NodeId node) { return node_status(node).runs(); });
+    if (nodes.empty()) throw ClusterError(subject + " is already running; kill it first");
+    if (fault_.wipe && nodes.front() == zookeeper_node) {
+      throw ClusterError("zookeeper cannot be wiped: it holds the only copy of the cluster's metadata");
+    }
+  }
+
+ private:
+  Ids named_nodes(const Target& target, const Ids& taken) {
+    switch (target.kind) {
+      case Target::Kind::brokers:
+        for (const auto id : target.brokers) check_broker_exists(status_, id);
+        return target.given() ? target.brokers : every_node();
+      case Target::Kind::rack:
+        return rack(target.rack);
+      case Target::Kind::controller:
+        return {status_.controller};
+      case Target::Kind::leader:
+        return {leader(target.partition)};
+      case Target::Kind::follower:
+        return {follower(target.partition, taken)};
+      case Target::Kind::coordinator:
+      case Target::Kind::group:
+        return {coordinator(target.group)};
+      case Target::Kind::zookeeper:
+        return {zookeeper_node};
+      case Target::Kind::clients:
+        return fault_.peer.given() ? Ids{clients_node} : every_node();
+      case Target::Kind::random:
+        return {random_broker(taken)};
+      case Target::Kind::all:
+        break;
+    }
+    return every_node();
+  }
+
+  [[nodiscard]] Ids every_node() const {
+    const bool only_brokers = strikes_requests(fault_) || fault_.kind == FaultKind::expire_session || fault_.directory;
+    auto nodes = only_brokers ? Ids{} : Ids{zookeeper_node};
+    for (const auto& broker : status_.brokers) nodes.push_back(broker.id);
+    return nodes;
+  }
+
+  [[nodiscard]] Ids rack(const std::string& name) const {
+    Ids nodes;
+    std::vector<std::string_view> racks;
+    for (const auto& broker : status_.brokers) {
+      if (broker.rack == name) nodes.push_back(broker.id);
+      if (broker.rack) racks.emplace_back(*broker.rack);
+    }
+    if (!nodes.empty()) return nodes;
+    throw ClusterError(
+        "no broker is in rack " + quote(name) +
+        (racks.empty() ? "; give brokers racks with `up --broker ID:RACK`" : nearest(name, racks, std::identity())));
+  }
+
+  [[nodiscard]] NodeId leader(const PartitionName& name) const {
+    check_partition(name);
+    const auto broker = status_.partition(name)->state.leader;
+    if (broker == no_node) throw ClusterError(name.text() + " has no leader");
+    return broker;
+  }
+
+  [[nodiscard]] NodeId follower(const PartitionName& name, const Ids& taken) const {
+    check_partition(name);
+    const auto& state = status_.partition(name)->state;
+    auto followers = state.replicas;
+    std::erase(followers, state.leader);
+    if (followers.empty()) throw ClusterError(name.text() + " has no follower");
+    const auto affected = std::ranges::find_if(followers, [&](NodeId id) { return would_affect(id, taken); });
+    return affected == followers.end() ? followers.front() : *affected;
+  }
+
+  [[nodiscard]] NodeId coordinator(const std::string& group) const {
+    check_group(group);
+    const auto partitions = status_.partitions_of(std::string(offsets_topic));
+    const auto index = static_cast<std::size_t>(coordinator_partition(group, partitions.size()));
+    if (partitions[index].state.leader == no_node) throw ClusterError("group " + quote(group) + " has no coordinator");
+    return partitions[index].state.leader;
+  }
+
+  NodeId random_broker(const Ids& taken) {
+    Ids choices;
+    for (const auto& broker : status_.brokers) {
+      if (would_affect(broker.id, taken)) choices.push_back(broker.id);
+    }
+    if (choices.empty()) throw ClusterError(fmt::format("no broker is left for {}", fault_name(fault_.kind)));
+    return random_.pick(choices);
+  }
+
+  // Whether the fault would change anything about the broker. A target that has a choice picks such a one.
+  [[nodiscard]] bool would_affect(NodeId id, const Ids& taken) const {
+    const auto* broker = status_.broker(id);
+    if (broker == nullptr || (taken.size() == 1 && taken.front() == id)) return false;
+    if (fault_.kind == FaultKind::start) return !broker->runs();
+    return broker->runs() && !(fault_.kind == FaultKind::isolate && broker->isolated) &&
+           !(fault_.kind == FaultKind::pause && broker->paused);
+  }
+
+  [[nodiscard]] const NodeStatus& node_status(NodeId node) const {
+    if (node == zookeeper_node) return status_.zookeeper;
+    check_broker_exists(status_, node);
+    return *status_.broker(node);
+  }
+
+  void check_topic(const std::string& name) const {
+    if (status_.topic(name) != nullptr) return;
+    throw ClusterError("there is no topic " + quote(name) + nearest(name, status_.topics, &TopicInfo::name));
+  }
+
+  void check_partition(const PartitionName& name) const {
+    if (status_.partition(name) != nullptr) return;
+    const auto count = status_.partitions_of(name.topic).size();
+    throw ClusterError("there is no partition " + quote(name.text()) +
+                       (count == 0 ? nearest(name.topic, status_.topics, &TopicInfo::name)
+                                   : fmt::format("; the last is {}-{}", name.topic, count - 1)));
+  }
+
+  // A coordinator that does not answer may well have the group, and is worth striking.
+  void check_group(const std::string& id) const {
+    const auto groups = status_.groups.value_or(GroupsStatus());
+    if (std::ranges::count(groups.known, id, &GroupStatus::id) > 0) return;
+    if (!groups.complete && !status_.partitions_of(std::string(offsets_topic)).empty()) return;
+    throw ClusterError("there is no group " + quote(id) + nearest(id, groups.known, &GroupStatus::id));
+  }
+
+  const Fault& fault_;
+  const ClusterStatus& status_;
+  Random& random_;
+};
+
+}  // namespace
+
+bool needs_controller(const Fault& fault) {
+  return needs_controller(fault.target) || needs_controller(fault.peer) || fault.topic || fault.group;
+}
+
+std::vector<std::string> groups_named(const Fault& fault) {
+  std::vector<std::string> groups;
+  if (names_group(fault.target)) groups.push_back(fault.target.group);
+  if (names_group(fault.peer)) groups.push_back(fault.peer.group);
+  if (fault.group) groups.push_back(*fault.group);
+  return groups;
+}
+
+FaultEnds resolve_targets(const Fault& fault, const ClusterStatus& status, Random& random) {
+  if (needs_controller(fault) && status.controller == no_node) {
+    throw ClusterError("the target is unknown, because no controller is active");
+  }
+  Resolver resolver(fault, status, random);
+  resolver.check_filters();
+  FaultEnds ends;
+  const bool target_chooses = fault.target.kind == Target::Kind::random || fault.target.kind == Target::Kind::follower;
+  if (fault.peer.given() && target_chooses) ends.peers = resolver.resolve(fault.peer);
+  ends.nodes = resolver.resolve(fault.target, ends.peers);
+  if (fault.peer.given() && !target_chooses) ends.peers = resolver.resolve(fault.peer, ends.nodes);
+  if (ends.nodes.size() == 1 && ends.nodes == ends.peers) {
+    throw ClusterError(fmt::format("both ends of the link are {}", node_name(ends.nodes.front())));
+  }
+  if (fault.kind == FaultKind::start) resolver.keep_startable(ends.nodes);
+  return ends;
+}
+
+void check_broker_exists(const ClusterStatus& status, NodeId broker) {
+  if (status.broker(broker) != nullptr) return;
+  std::vector<NodeId> ids;
+  ids.reserve(status.brokers.size());
+  for (const auto& each : status.brokers) ids.push_back(each.id);
+  throw ClusterError(fmt::format("there is no broker {}; the brokers are {}", raw(broker), join(ids, ", ")));
 }
 
 }  // namespace understudy

@@ -425,6 +425,10 @@ void ClassicGroup::leave(std::vector<kafka::LeaveGroupResponse::Member>& leaving
   if (members_.size() < size_before || state_ == State::preparing_rebalance) rebalance();
 }
 
+void ClassicGroup::visit_members(const std::function<void(const std::string&, const std::string&)>& visit) const {
+  for (const auto& [member_id, member] : members_) visit(member_id, member.client_id);
+}
+
 void ClassicGroup::dismiss_members() {
   while (!members_.empty()) remove_member(members_.begin()->second);
 }

@@ -28,6 +28,7 @@ class ClassicGroup final : public Group {
   void sync(const kafka::SyncGroupRequest& request, const Sender& sender);
   [[nodiscard]] ErrorCode heartbeat(const kafka::HeartbeatRequest& request) override;
   void leave(std::vector<kafka::LeaveGroupResponse::Member>& leaving) override;
+  void visit_members(const std::function<void(const std::string&, const std::string&)>& visit) const override;
 
   [[nodiscard]] kafka::DescribeGroupsResponse::Group describe() const;
 

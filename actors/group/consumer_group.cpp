@@ -386,6 +386,10 @@ void ConsumerGroup::leave(std::vector<kafka::LeaveGroupResponse::Member>& leavin
   remove_members(member_ids);
 }
 
+void ConsumerGroup::visit_members(const std::function<void(const std::string&, const std::string&)>& visit) const {
+  for (const auto& [member_id, member] : members_) visit(member_id, member.subscription.client_id);
+}
+
 void ConsumerGroup::dismiss_members() {
   std::set<std::string> member_ids;
   for (const auto& [member_id, member] : members_) member_ids.insert(member_id);

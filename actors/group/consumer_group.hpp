@@ -29,6 +29,7 @@ class ConsumerGroup final : public Group {
 
   [[nodiscard]] kafka::ConsumerGroupHeartbeatResponse heartbeat(ConsumerHeartbeat heartbeat);
   void leave(std::vector<kafka::LeaveGroupResponse::Member>& leaving) override;
+  void visit_members(const std::function<void(const std::string&, const std::string&)>& visit) const override;
   // The next heartbeat looks at the topics again.
   void topics_changed() { topics_are_stale_ = true; }
 

@@ -1,6 +1,7 @@
 // What the two kinds of group share.
 #pragma once
 
+#include <functional>
 #include <optional>
 #include <string>
 
@@ -51,6 +52,8 @@ class Group {
   [[nodiscard]] virtual ErrorCode heartbeat(const kafka::HeartbeatRequest& request) = 0;
   // Operators use this for members of either protocol. Fills in each member's error code.
   virtual void leave(std::vector<kafka::LeaveGroupResponse::Member>& leaving) = 0;
+  // Calls `visit` with each member's id and client id.
+  virtual void visit_members(const std::function<void(const std::string&, const std::string&)>& visit) const = 0;
 
   // The log has been replayed: every member's session starts afresh.
   virtual void loaded() = 0;

@@ -6,6 +6,7 @@
 #include "actors/group/classic_group.hpp"
 #include "actors/group/consumer_group.hpp"
 #include "actors/group/offset_store.hpp"
+#include "protocol/messages/faults.hpp"
 #include "runtime/text.hpp"
 
 namespace understudy {
@@ -65,7 +66,7 @@ class GroupCoordinator final : public CoordinatorState {
                          CommitTransactionalOffsets, WriteGroupMarker, FetchGroupOffsets, ClassicGroup::Join,
                          FromClient<kafka::SyncGroupRequest>, FromClient<kafka::LeaveGroupRequest>,
                          FromClient<kafka::OffsetDeleteRequest>, kafka::ListGroupsRequest, DescribeClassicGroup,
-                         DescribeConsumerGroup, DeleteGroup, ForgetGroups, SurveyGroups>(handler);
+                         DescribeConsumerGroup, DeleteGroup, ForgetGroups, SurveyGroups, EvictMembers>(handler);
   }
 
   // Null if there is no such group, or it is of the other kind.
@@ -357,6 +358,25 @@ class GroupCoordinator final : public CoordinatorState {
       erase(*group);
     }
     coordinator_.reply(sender, std::move(result));
+  }
+
+  // In both protocols, a member that is made to leave fares as one whose session ran out.
+  void on(EvictMembers& request, const Sender& sender) {
+    std::vector<kafka::LeaveGroupResponse::Member> leaving;
+    std::set<std::string> spared;
+    auto* group = find(request.group_id);
+    if (group == nullptr) return coordinator_.reply(sender, MembersEvicted{});
+    group->visit_members([&](const std::string& member_id, const std::string& client_id) {
+      if (request.client_id.value_or(client_id) == client_id) {
+        leaving.emplace_back().member_id = member_id;
+      } else {
+        spared.insert(client_id);
+      }
+    });
+    if (!request.only_count && !leaving.empty()) group->leave(leaving);
+    coordinator_.reply(sender,
+                       MembersEvicted{static_cast<std::int32_t>(leaving.size()), {spared.begin(), spared.end()}});
+    settle(request.group_id);
   }
 
   void on(ForgetGroups& request, const Sender& sender) {

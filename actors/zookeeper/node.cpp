@@ -6,6 +6,7 @@
 #include <deque>
 
 #include "actors/zookeeper/storage.hpp"
+#include "protocol/messages/faults.hpp"
 #include "protocol/messages/operation.hpp"
 #include "runtime/machine.hpp"
 #include "runtime/reports/event.hpp"
@@ -19,8 +20,9 @@ constexpr std::uint64_t checkpoint_journal_bytes_min = std::uint64_t{256} << 10;
 // While this many messages wait for the disk, a call ends its connection instead of running.
 constexpr std::size_t held_messages_max = 65'536;
 
-class ZooKeeper final : public TypedMachine<ZooKeeper, TreeLoaded, TransactionsStored, CheckpointWritten, JobFailed,
-                                            ZkConnect, ZkHeartbeat, ZkCall, LinkReset, Timer, FlushForStop> {
+class ZooKeeper final
+    : public TypedMachine<ZooKeeper, ExpireSessions, TreeLoaded, TransactionsStored, CheckpointWritten, JobFailed,
+                          ZkConnect, ZkHeartbeat, ZkCall, LinkReset, Timer, FlushForStop> {
  public:
   ZooKeeper(Context& context, SharedSettings settings, std::vector<NodeId> running_brokers)
       : TypedMachine(context), settings_(std::move(settings)), running_brokers_(std::move(running_brokers)) {
@@ -100,6 +102,15 @@ class ZooKeeper final : public TypedMachine<ZooKeeper, TreeLoaded, TransactionsS
       end_session(node);
     }
     set_expiry_timer();
+    store_and_release();
+  }
+
+  void on(ExpireSessions& request, const Sender& sender) {
+    std::erase_if(request.brokers,
+                  [this](NodeId node) { return phase_ != Phase::serving || !clients_.contains(node); });
+    context_.reply(sender, SessionsExpired{static_cast<std::int32_t>(request.brokers.size())});
+    if (request.only_count || request.brokers.empty()) return;
+    for (const auto node : request.brokers) end_session(node);
     store_and_release();
   }
 

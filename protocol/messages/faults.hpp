@@ -13,7 +13,8 @@ namespace understudy {
 // To Role::zookeeper: ends these brokers' sessions at one instant.
 struct ExpireSessions {
   std::vector<NodeId> brokers;
-  UNDERSTUDY_FIELDS(brokers)
+  bool only_count = false;
+  UNDERSTUDY_FIELDS(brokers, only_count)
 };
 
 struct SessionsExpired {
@@ -26,7 +27,8 @@ struct SessionsExpired {
 struct EvictMembers {
   std::string group_id;
   std::optional<std::string> client_id;
-  UNDERSTUDY_FIELDS(group_id, client_id)
+  bool only_count = false;
+  UNDERSTUDY_FIELDS(group_id, client_id, only_count)
 };
 
 struct MembersEvicted {

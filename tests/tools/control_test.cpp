@@ -3,6 +3,7 @@
 #include <gtest/gtest.h>
 #include <sys/socket.h>
 
+#include "actors/cluster/fault_options.hpp"
 #include "tests/support/cluster_process.hpp"
 #include "tools/commands/command.hpp"
 #include "tools/control/json.hpp"
@@ -75,7 +76,7 @@ TEST_F(Control, AKilledLeaderIsReplacedAndHealed) {
   EXPECT_NE(json({"wait", "leader", "orders-0", "--not", leader.dump()})["partitions"][1]["leader"], leader);
   json({"wait", "isr", "orders-0", "--size", "2"});
   EXPECT_EQ(json({"status", "--under-replicated", "--topic", "orders"})["partitions"].size(), 1);
-  EXPECT_EQ(cluster_.run({"heal", "1"}).out, "healed fault 1: kill broker:" + leader.dump() + "\n");
+  EXPECT_EQ(cluster_.run({"heal", "1"}).out, "healed fault 1: kill broker:" + leader.dump() + " (fired once)\n");
   json({"wait", "healthy"});
   EXPECT_EQ(json({"status", "--under-replicated"})["partitions"].size(), 0);
 }
@@ -119,6 +120,50 @@ TEST_F(Control, ATargetThatNamesNothingFailsAndAMalformedOneIsWrongUsage) {
     EXPECT_EQ(std::ranges::count(result.err, '\n'), 1) << result.err;
   }
   json({"wait", "healthy", "--timeout", "0s"});
+}
+
+TEST_F(Control, AFaultMeansTheSameFromTheCommandLineAndOverHttp) {
+  const auto typed = cluster_.run({"fault", "slow", "leader:lonely-0", "clients", "--one-way", "--bandwidth", "1KB"});
+  const auto posted =
+      http(request("POST /v1/faults",
+                   R"({"kind":"slow","target":"leader:lonely-0","peer":"clients","one_way":true,"bandwidth":1000})"));
+  EXPECT_EQ(posted.body["peers"], Json::array({"clients"}));
+  const auto text = "slow broker:" + posted.body["nodes"][0].dump() + " clients --one-way --bandwidth 1000";
+  EXPECT_EQ(typed.out, "fault 1: " + text + "\n");
+  EXPECT_EQ(cluster_.run({"fault", "clock", "all", "--skew", "-5m"}).out,
+            "fault 3: clock all --skew=-5m (zookeeper, broker:1, broker:2, broker:3)\n");
+  json({"heal", "1"});
+  const auto faults = json({"faults"})["faults"];
+  ASSERT_EQ(faults.size(), 3);
+  EXPECT_EQ(faults[0]["in_force"], false);
+  EXPECT_EQ(faults[1]["text"], text);
+  EXPECT_TRUE(mentions(cluster_.run({"faults"}).out, "1   ended     0      " + text));
+}
+
+TEST_F(Control, AWaitSeesAFaultFireAndResetHealsIt) {
+  json({"fault", "hold", "broker:2", "zookeeper", "--message", "zkheartbeat"});
+  json({"wait", "fired", "1"});
+  json({"wait", "reassigned"});
+  json({"fault", "pause", "broker:3"});
+  EXPECT_TRUE(mentions(cluster_.run({"status"}).out, "up, paused"));
+  EXPECT_EQ(http(request("DELETE /v1/faults/2", R"({"discard":true})")).status, 409);
+  EXPECT_EQ(http(request("POST /v1/wait", R"({"condition":"fired 3"})")).status, 409);
+  EXPECT_EQ(http(request("POST /v1/faults", R"({"kind":"pause","target":"all","one_way":true})")).status, 400);
+  EXPECT_EQ(cluster_.run({"wait", "fired"}).status, 2);
+  json({"reset"});
+  EXPECT_EQ(json({"wait", "healthy", "--timeout", "0s"})["faults"].size(), 0);
+}
+
+TEST_F(Control, OpenApiDescribesEveryKindOfFaultAndOption) {
+  const auto schemas = http(request("GET /v1/openapi.json")).body["components"]["schemas"];
+  auto kinds = Json::array();
+  for (const auto& kind : fault_kinds()) kinds.push_back(kind.name);
+  EXPECT_EQ(schemas["FaultKind"]["enum"], kinds);
+  Words keys{"kind"};
+  for (const auto& option : fault_options()) std::ranges::replace(keys.emplace_back(option.name), '-', '_');
+  Words described;
+  for (const auto& [key, schema] : schemas["NewFault"]["properties"].items()) described.push_back(key);
+  EXPECT_EQ(described, keys);
 }
 
 TEST_F(Control, FaultsWorkOverHttp) {

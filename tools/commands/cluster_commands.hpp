@@ -14,6 +14,7 @@ namespace understudy {
 [[nodiscard]] CommandEntry explain_command();
 [[nodiscard]] CommandEntry wait_command();
 [[nodiscard]] CommandEntry fault_command();
+[[nodiscard]] CommandEntry faults_command();
 [[nodiscard]] CommandEntry heal_command();
 [[nodiscard]] CommandEntry reset_command();
 

@@ -16,12 +16,13 @@ class ConditionArguments {
 
  private:
   std::string kind_;
-  std::optional<std::string> subject_;  // A partition or a group.
+  std::optional<std::string> subject_;  // A partition, a group or a fault.
   std::optional<std::string> other_than_;
   std::optional<std::int32_t> size_;
   std::optional<std::int32_t> members_;
   std::optional<std::int32_t> after_generation_;
   std::optional<std::int64_t> lag_max_;
+  std::optional<std::int64_t> count_;
 };
 
 [[nodiscard]] std::span<const std::string_view> condition_names();

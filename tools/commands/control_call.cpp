@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "protocol/messages/address.hpp"
+#include "actors/cluster/fault.hpp"
 
 namespace understudy {
 
@@ -51,11 +51,8 @@ std::string table(const std::vector<std::vector<std::string>>& rows) {
 }
 
 std::string fault_text(const Json& fault) {
-  std::vector<std::string> names;
-  for (const auto& node : fault.at("nodes")) {
-    names.push_back(node.is_number() ? node_name(NodeId{node.get<std::int32_t>()}) : cell(node));
-  }
-  return fmt::format("fault {}: {} {}", cell(fault.at("id")), cell(fault.at("kind")), join(names, ", "));
+  return fmt::format("fault {}: {} (fired {})", cell(fault.at("id")), cell(fault.at("text")),
+                     times_text(fault.at("fired").get<std::int64_t>()));
 }
 
 }  // namespace understudy

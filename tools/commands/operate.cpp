@@ -1,4 +1,4 @@
-// The commands that work through the control API: down, wait, fault, heal and reset.
+// The commands that work through the control API: down, wait and reset.
 #include <algorithm>
 
 #include "protocol/messages/address.hpp"
@@ -58,53 +58,6 @@ class WaitFor final : public ScriptCommand {
   Duration timeout_ = default_wait_timeout;
 };
 
-class InjectFault final : public ScriptCommand {
- public:
-  void describe(Options& options) override {
-    options.value("kind", "WORD", kind_, "What to do; see below").required = true;
-    options.value("target", "NODES", target_, "Which nodes; see below").required = true;
-    options.value("--for", "TIME", duration_, "Heal the fault after this long, such as 500ms or 5s");
-    options.flag("--wipe", wipe_, "With start: come back with an empty disk");
-  }
-
-  Task<ExitStatus> run(CommandContext& context) override {
-    // Wrong usage is reported as such even when no cluster is running.
-    check_options({parse_fault_kind(kind_), parse_target(target_), duration_, wipe_});
-    Json request{{"kind", kind_}, {"target", target_}, {"wipe", wipe_}};
-    if (duration_) request["for"] = duration_text(*duration_);
-    auto answer = co_await call_control(context, "POST", "/v1/faults", json_text(request));
-    if (!json) answer["kind"] = kind_;
-    context.output.line("{}", json ? json_text(answer) : fault_text(answer));
-    co_return ExitStatus::done;
-  }
-
- private:
-  std::string kind_;
-  std::string target_;
-  std::optional<Duration> duration_;
-  bool wipe_ = false;
-};
-
-class Heal final : public ScriptCommand {
- public:
-  void describe(Options& options) override {
-    options.number("id", id_, 1, INT64_MAX, "The id that `fault` printed (default: every fault)");
-  }
-
-  Task<ExitStatus> run(CommandContext& context) override {
-    const auto path = id_ ? fmt::format("/v1/faults/{}", *id_) : "/v1/faults";
-    const auto answer = co_await call_control(context, "DELETE", path);
-    std::string text;
-    for (const auto& fault : answer.at("healed")) text += fmt::format("healed {}\n", fault_text(fault));
-    if (text.empty()) text = "no fault was in force\n";
-    context.output.write(json ? json_text(answer) + "\n" : text);
-    co_return ExitStatus::done;
-  }
-
- private:
-  std::optional<std::int64_t> id_;
-};
-
 class Reset final : public ScriptCommand {
  public:
   void describe(Options& options) override {
@@ -151,33 +104,10 @@ CommandEntry wait_command() {
           "  understudy wait leader orders-0 --not 2 A running broker other than 2 leads it\n"
           "  understudy wait offline orders-0        It has no leader\n"
           "  understudy wait isr orders-0 --size 2   Its ISR has two members\n"
-          "  understudy wait controller --not 1      A running broker other than 1 is the controller",
+          "  understudy wait controller --not 1      A running broker other than 1 is the controller\n"
+          "  understudy wait reassigned              No partition is being reassigned\n"
+          "  understudy wait fired 3 --count 2       Fault 3 has struck twice",
           make_command<WaitFor>};
-}
-
-CommandEntry fault_command() {
-  return {
-      "fault", "Break a node, or start it again",
-      "Kinds:\n"
-      "  kill       The node dies: sockets reset, memory gone, written files kept\n"
-      "  power-cut  As kill; unsynced bytes may be lost too, and the last write torn\n"
-      "  start      A dead node comes back, with its data or with --wipe\n"
-      "  isolate    The node is cut off from the other nodes; clients still reach it\n\n"
-      "Targets:\n"
-      "  broker:2  broker:1,3  rack:NAME  controller  leader:orders-0  follower:orders-0  zookeeper  random  all\n\n"
-      "Examples:\n"
-      "  understudy fault kill leader:orders-0\n"
-      "  understudy fault isolate controller --for 5s\n"
-      "  understudy fault start broker:2 --wipe",
-      make_command<InjectFault>};
-}
-
-CommandEntry heal_command() {
-  return {"heal", "Undo one fault or all, and restart what was killed",
-          "Examples:\n"
-          "  understudy heal\n"
-          "  understudy heal 2 && understudy wait healthy",
-          make_command<Heal>};
 }
 
 CommandEntry reset_command() {

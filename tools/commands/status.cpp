@@ -8,7 +8,8 @@ namespace understudy {
 namespace {
 
 std::string node_state_text(const Json& node) {
-  return cell(node.at("state")) + (node.at("isolated") == true ? ", isolated" : "");
+  return cell(node.at("state")) + (node.at("isolated") == true ? ", isolated" : "") +
+         (node.at("paused") == true ? ", paused" : "");
 }
 
 std::string partitions_text(const Json& partitions) {

@@ -158,6 +158,7 @@ ClusterSpec UpArguments::plan(const ClusterShape& shape, const char* const* envi
 
 void UpArguments::reserve_ports(Runtime& runtime, ClusterSpec& spec) const {
   const auto fallback = listen == "localhost" || is_wildcard(listen) ? "127.0.0.1" : listen;
+  spec.listen_host = listen;
   for (auto wanted = port; auto& broker : spec.brokers) {
     try {
       broker.port = runtime.reserve_port(listen, wanted);

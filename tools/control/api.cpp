@@ -7,29 +7,17 @@
 #include "actors/cluster/group_status.hpp"
 #include "tools/commands/condition_arguments.hpp"
 #include "tools/control/body.hpp"
+#include "tools/control/fault_routes.hpp"
 #include "tools/control/openapi.hpp"
 #include "tools/control/reset.hpp"
 
 namespace understudy {
 namespace {
 
-Json nodes_json(const std::vector<NodeId>& nodes) {
-  auto list = Json::array();
-  for (const auto node : nodes) list.push_back(node == zookeeper_node ? Json(node_name(node)) : Json(raw(node)));
-  return list;
-}
-
-Json faults_json(const std::vector<AppliedFault>& faults) {
-  auto list = Json::array();
-  for (const auto& fault : faults) {
-    list.push_back({{"id", raw(fault.id)}, {"kind", fault_name(fault.kind)}, {"nodes", nodes_json(fault.nodes)}});
-  }
-  return list;
-}
-
 void add_state(Json& object, const NodeStatus& node) {
   object["state"] = state_name(node.state);
   object["isolated"] = node.isolated;
+  object["paused"] = node.paused;
   if (node.state == NodeState::failed) object["failure"] = node.failure;
 }
 
@@ -88,39 +76,6 @@ Task<ControlResponse> get_cluster(Script& script, const ControlRequest& /*reques
   co_return respond(status_json(status));
 }
 
-Task<ControlResponse> post_fault(Script& script, const ControlRequest& request) {
-  const Body body(request.body, {"kind", "target", "for", "wipe"});
-  const Fault fault{parse_fault_kind(body.text("kind")), parse_target(body.text("target")), body.duration("for"),
-                    body.flag("wipe")};
-  const auto applied = co_await inject_fault(script, fault);
-  Json answer;
-  answer["id"] = raw(applied.id);
-  answer["nodes"] = nodes_json(applied.nodes);
-  co_return respond(answer);
-}
-
-Task<ControlResponse> heal_faults(Script& script, std::optional<FaultId> id) {
-  try {
-    const auto healed = co_await heal(script, id);
-    Json answer;
-    answer["healed"] = faults_json(healed);
-    co_return respond(answer);
-  } catch (const ClusterError& error) {
-    co_return error_response(id ? 404 : 409, error.what());
-  }
-}
-
-Task<ControlResponse> delete_faults(Script& script, const ControlRequest& /*request*/) {
-  return heal_faults(script, std::nullopt);
-}
-
-Task<ControlResponse> delete_fault(Script& script, const ControlRequest& request) {
-  const auto text = request.path.substr(request.path.rfind('/') + 1);
-  const auto id = parse_number<std::int64_t>(text);
-  if (!id) throw std::invalid_argument(quote(text) + " is not the id of a fault");
-  return heal_faults(script, FaultId{*id});
-}
-
 Task<ControlResponse> post_wait(Script& script, const ControlRequest& request) {
   const Body body(request.body, {"condition", "timeout"});
   const auto condition = parse_condition(body.text("condition"));
@@ -157,6 +112,7 @@ struct Route {
 
 constexpr auto routes = std::to_array<Route>({
     {"GET", "/v1/cluster", get_cluster},
+    {"GET", "/v1/faults", get_faults},
     {"POST", "/v1/faults", post_fault},
     {"DELETE", "/v1/faults", delete_faults},
     {"DELETE", "/v1/faults/", delete_fault},

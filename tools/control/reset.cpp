@@ -23,7 +23,8 @@ class Reset {
     if (prefix_) {
       std::erase_if(spec.topics, [this](const TopicRequest& topic) { return !topic.name.starts_with(*prefix_); });
     } else {
-      co_await heal(script_);
+      const std::optional<FaultId> every_fault;
+      co_await heal(script_, every_fault, /*discard=*/true);
       co_await await_serving(script_, reset_timeout);
       const Obstacle disagreement = obstacle_to_agreement;
       co_await require(disagreement);

@@ -1,6 +1,7 @@
 #include <gtest/gtest.h>
 
 #include "actors/cluster/condition.hpp"
+#include "actors/cluster/targets.hpp"
 #include "protocol/messages/address.hpp"
 #include "runtime/random.hpp"
 
@@ -48,7 +49,7 @@ class ClusterRules : public testing::Test {
   }
 
   Ids hit(const char* target, FaultKind kind = FaultKind::kill, bool wipe = false) {
-    return resolve_target({kind, parse_target(target), {}, wipe}, status(), random_);
+    return resolve_targets({kind, parse_target(target), {}, wipe}, status(), random_).nodes;
   }
 
   ClusterStatus nodes_;

@@ -1,0 +1,303 @@
+#include "actors/cluster/cluster_actor.hpp"
+
+#include <algorithm>
+#include <set>
+
+#include "actors/cluster/fault_book.hpp"
+#include "actors/cluster/group_status.hpp"
+#include "actors/cluster/node_faults.hpp"
+#include "runtime/text.hpp"
+
+namespace understudy {
+namespace {
+
+using namespace cluster_request;
+
+constexpr Duration describe_timeout = 5s;
+constexpr Duration flush_timeout = 60s;
+// A broker's own time limits are shorter, unless its settings say otherwise.
+constexpr Duration shutdown_timeout = 4min;
+
+std::string node_names(const std::vector<NodeId>& nodes) {
+  std::vector<std::string> names;
+  std::ranges::transform(nodes, std::back_inserter(names), node_name);
+  return join(names, ", ");
+}
+
+Message flush_request(const Address& /*to*/) { return FlushForStop{}; }
+Message shutdown_request(const Address& to) {
+  return to.node == zookeeper_node ? flush_request(to) : Message(ShutDownBroker{});
+}
+Message describe_request(const Address& to) {
+  return to.role == Role::broker ? Message(DescribeBroker{}) : Message(DescribeController{});
+}
+
+class ClusterActor {
+ public:
+  ClusterActor(Script& script, Runtime& runtime, ClusterSpec spec)
+      : script_(script),
+        nodes_(runtime, std::move(spec)),
+        faults_(script.context(), runtime, nodes_),
+        changed_(script),
+        tasks_(script) {}
+
+  Task<> run(ScriptBody first_script) {
+    script_.on<NodeServing>([this](NodeServing& /*serving*/, const Sender& sender) { on_serving(sender.address); });
+    script_.on<NodeFailed>([this](NodeFailed& failed, const Sender& sender) { on_failure(sender.address, failed); });
+    serve<AwaitServing>();
+    serve<Stop>();
+    serve<Survey>();
+    serve<GetSpec>();
+    serve<AddBroker>();
+    serve<RemoveBroker>();
+    serve<Fault>();
+    serve<Heal>();
+    serve<FindFault>();
+    serve<ListFaults>();
+    nodes_.start(nodes_.ids());
+    script_.context().spawn(first_script_address, script_factory(std::move(first_script)));
+    co_await script_.sleep(forever);
+  }
+
+ private:
+  using Replies = std::map<Address, Message>;
+
+  template <class Request>
+  void serve() {
+    script_.on<Request>([this](Request& request, const Sender& sender) {
+      tasks_.start_unjoined(reply_with(answer(std::move(request)), sender));
+    });
+  }
+
+  Task<> reply_with(Task<Message> answer, Sender sender) {
+    Message reply;
+    try {
+      reply = co_await answer;
+    } catch (const ClusterError& error) {
+      reply = Refused{error.what()};
+    }
+    script_.context().reply(sender, std::move(reply));
+  }
+
+  void report(NodeId node, std::string text) {
+    report_event(script_.context(), {.kind = EventKind::node, .node = node, .text = std::move(text)});
+  }
+
+  void on_serving(const Address& node) {
+    if (!nodes_.mark_serving(node)) return;
+    report(node.node, "Serving");
+    changed_.notify();
+  }
+
+  void on_failure(const Address& node, const NodeFailed& failed) {
+    if (!nodes_.mark_failed(node, failed.reason)) return;
+    // Whoever waits for the start reports a failure to start.
+    if (has_served_) script_.context().log(LogLevel::error, "{} stopped: {}", node_name(node.node), failed.reason);
+    report(node.node, "Failed: " + failed.reason);
+    changed_.notify();
+  }
+
+  Task<Message> answer(AwaitServing request) {
+    const auto began = script_.now();
+    while (true) {
+      std::vector<NodeId> starting;
+      for (const auto id : nodes_.ids()) {
+        const auto node = nodes_.status(id);
+        if (node.state == NodeState::failed) {
+          throw ClusterError(fmt::format("{} cannot start: {}", node_name(id), node.failure));
+        }
+        if (node.state == NodeState::starting) starting.push_back(id);
+      }
+      if (starting.empty()) break;
+      const auto left = request.timeout == forever ? forever : request.timeout - (script_.now() - began);
+      if (left <= 0ns) throw ClusterError("still waiting for " + node_names(starting) + " to start");
+      co_await changed_.wait(left);
+    }
+    has_served_ = true;
+    co_return Done{};
+  }
+
+  Task<Message> answer(Stop /*request*/) {
+    stopping_ = true;
+    faults_.thaw();
+    const auto brokers = answering_brokers();
+    co_await ask_all(brokers, flush_request, flush_timeout);
+    const std::vector<Address> zookeeper(1, nodes_.address(zookeeper_node));
+    co_await ask_all(zookeeper, flush_request, flush_timeout);
+    nodes_.stop_all();
+    changed_.notify();
+    co_return Done{};
+  }
+
+  Task<Message> answer(GetSpec /*request*/) { co_return nodes_.spec(); }
+  Task<Message> answer(Survey /*request*/) { co_return co_await survey(); }
+  Task<Message> answer(FindFault request) { co_return faults_.find(request.id); }
+  Task<Message> answer(ListFaults /*request*/) { co_return faults_.history(); }
+
+  Task<Message> answer(AddBroker request) {
+    refuse_if_stopping();
+    auto added = nodes_.add(std::move(request.broker));
+    report(added.id, "Added, on " + added.advertised.text());
+    changed_.notify();
+    co_return added;
+  }
+
+  Task<Message> answer(RemoveBroker request) {
+    refuse_if_stopping();
+    nodes_.check_removable(request.id);
+    co_await shut_down(request.id);
+    refuse_if_stopping();
+    nodes_.remove(request.id);
+    faults_.release(request.id);
+    report(request.id, "Removed");
+    changed_.notify();
+    co_return Done{};
+  }
+
+  Task<Message> answer(Fault fault) {
+    auto status = faults_.status();
+    if (needs_controller(fault)) status = co_await survey();
+    co_await add_named_groups(script_, status, groups_named(fault));
+    const auto ends = resolve_targets(fault, status, script_.context().random());
+    const bool nodes_act = is_carried_out_by_nodes(fault.kind);
+    if (nodes_act) co_await check_with_node(script_, fault, ends, status);
+    refuse_if_stopping();
+    const auto id = faults_.apply(fault, ends);
+    changed_.notify();
+    if (nodes_act) {
+      const auto count = co_await strike_through_node(script_, fault, ends, status);
+      faults_.add_firings(id, count);
+    }
+    if (fault.kind == FaultKind::stop) {
+      co_await shut_down(ends.nodes);
+      start_freed_nodes(false);  // It may have been healed meanwhile.
+    }
+    if (fault.duration) tasks_.start_unjoined(heal_later(id, *fault.duration));
+    co_return faults_.find(id);
+  }
+
+  Task<Message> answer(Heal request) {
+    refuse_if_stopping();
+    co_return co_await heal_now(request);
+  }
+
+  void refuse_if_stopping() const {
+    if (stopping_) throw ClusterError("the cluster is stopping");
+  }
+
+  Task<std::vector<AppliedFault>> heal_now(Heal request) {
+    auto healed = faults_.heal(request.id, request.discard);
+    std::vector<NodeId> running;
+    for (const auto node : healed.need_restart) {
+      nodes_.status(node).runs() ? running.push_back(node) : nodes_.stop(node, Death::kill);
+    }
+    start_freed_nodes(!request.id);
+    if (!running.empty()) {
+      co_await shut_down(running);
+      start_freed_nodes(false);
+    }
+    co_return std::move(healed.faults);
+  }
+
+  Task<> heal_later(FaultId id, Duration delay) {
+    co_await script_.sleep(delay);
+    const Heal request{id};
+    if (!stopping_ && faults_.is_in_force(id)) co_await heal_now(request);
+  }
+
+  void start_freed_nodes(bool failed_too) {
+    if (!stopping_) faults_.start_freed_nodes(failed_too);
+    changed_.notify();
+  }
+
+  // The brokers go together, and ZooKeeper after them.
+  Task<> shut_down(std::vector<NodeId> nodes) {
+    const bool with_zookeeper = std::erase(nodes, zookeeper_node) > 0;
+    TaskGroup brokers(script_);
+    for (const auto node : nodes) brokers.start(shut_down(node));
+    co_await brokers.join();
+    if (with_zookeeper) co_await shut_down(zookeeper_node);
+  }
+
+  // A node that is paused, or does not serve yet, is simply killed.
+  Task<> shut_down(NodeId node) {
+    const auto address = nodes_.address(node);
+    if (shutting_down_.insert(address).second) {
+      const std::vector<Address> actors(1, address);
+      co_await ask_all(actors, shutdown_request, shutdown_timeout);
+      if (nodes_.address(node) == address) nodes_.stop(node, Death::kill);
+      shutting_down_.erase(address);
+      changed_.notify();
+    }
+    while (shutting_down_.contains(address)) co_await changed_.wait();
+  }
+
+  [[nodiscard]] bool answers(const Address& actor) const {
+    return nodes_.serves(actor) && (stopping_ || !faults_.pauses(actor.node));
+  }
+
+  [[nodiscard]] std::vector<Address> answering_brokers() const {
+    std::vector<Address> brokers;
+    for (const auto& broker : nodes_.spec().brokers) {
+      if (const auto address = nodes_.address(broker.id); answers(address)) brokers.push_back(address);
+    }
+    return brokers;
+  }
+
+  Task<ClusterStatus> survey() {
+    std::vector<Address> actors;
+    for (auto address : answering_brokers()) {
+      actors.push_back(address);
+      address.role = Role::controller;
+      actors.push_back(address);
+    }
+    auto replies = co_await ask_all(actors, describe_request, describe_timeout);
+
+    auto status = faults_.status();
+    std::map<NodeId, ControllerView> controllers;
+    for (auto& [address, reply] : replies) {
+      if (!answers(address)) continue;  // What a node said before it died no longer holds.
+      if (auto* controller = reply.get_if<ControllerView>()) controllers[address.node] = std::move(*controller);
+      if (auto* broker = reply.get_if<BrokerView>()) {
+        std::ranges::find(status.brokers, address.node, &BrokerStatus::id)->view = std::move(*broker);
+      }
+    }
+    add_controller_views(status, std::move(controllers));
+    co_return status;
+  }
+
+  // Does not wait for a node that dies or is paused meanwhile.
+  Task<Replies> ask_all(std::vector<Address> actors, Message (*request)(const Address&), Duration timeout) {
+    Replies replies;
+    TaskGroup asks(script_);
+    for (const auto& actor : actors) asks.start_unjoined(ask_into(replies, actor, request(actor), timeout));
+    const auto is_awaited = [&](const Address& actor) { return !replies.contains(actor) && answers(actor); };
+    while (std::ranges::any_of(actors, is_awaited)) co_await changed_.wait();
+    asks.cancel();
+    co_return replies;
+  }
+
+  Task<> ask_into(Replies& replies, Address actor, Message request, Duration timeout) {
+    auto reply = co_await script_.ask_any(actor, std::move(request), timeout);
+    replies[actor] = std::move(reply);
+    changed_.notify();
+  }
+
+  Script& script_;
+  Nodes nodes_;
+  FaultBook faults_;
+  std::set<Address> shutting_down_;
+  bool has_served_ = false;
+  bool stopping_ = false;
+  Signal changed_;  // A node's state has changed, or it has answered.
+  TaskGroup tasks_;
+};
+
+}  // namespace
+
+Task<> run_cluster(Script& script, Runtime& runtime, ClusterSpec spec, ScriptBody first_script) {
+  ClusterActor actor(script, runtime, std::move(spec));
+  co_await actor.run(std::move(first_script));
+}
+
+}  // namespace understudy

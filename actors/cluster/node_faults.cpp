@@ -1,0 +1,67 @@
+#include "actors/cluster/node_faults.hpp"
+
+#include "actors/coordinator/internal_topics.hpp"
+#include "protocol/messages/faults.hpp"
+#include "runtime/text.hpp"
+
+namespace understudy {
+namespace {
+
+constexpr Duration answer_timeout = 5s;
+constexpr std::size_t client_ids_shown_max = 10;
+
+Task<Message> ask(Script& script, const Fault& fault, const FaultEnds& ends, const ClusterStatus& status,
+                  bool only_count) {
+  if (fault.kind == FaultKind::expire_session) {
+    return script.ask_any({zookeeper_node, Role::zookeeper}, ExpireSessions{ends.nodes, only_count}, answer_timeout);
+  }
+  const auto& group = fault.target.group;
+  const auto partitions = status.partitions_of(std::string(offsets_topic));
+  const auto& state = partitions[static_cast<std::size_t>(coordinator_partition(group, partitions.size()))].state;
+  return script.ask_any(partition_address(state.leader, Role::group_coordinator, state.id),
+                        EvictMembers{group, fault.client_id, only_count}, answer_timeout);
+}
+
+void check_sessions(const Message& reply, const FaultEnds& ends) {
+  const auto* sessions = reply.get_if<SessionsExpired>();
+  if (sessions == nullptr) throw ClusterError("zookeeper does not answer, so it cannot end a session");
+  if (sessions->count > 0) return;
+  throw ClusterError(ends.nodes.size() == 1 ? node_name(ends.nodes.front()) + " has no session"
+                                            : "no broker of the target has a session");
+}
+
+void check_members(const Message& reply, const Fault& fault) {
+  const auto name = "group " + quote(fault.target.group);
+  const auto* members = reply.get_if<MembersEvicted>();
+  if (members == nullptr) throw ClusterError(name + " has no coordinator that answers");
+  if (members->count > 0) return;
+  if (members->spared.empty()) throw ClusterError(name + " has no members");
+  std::vector<std::string> shown;
+  for (const auto& client_id : members->spared) {
+    if (shown.size() < client_ids_shown_max) shown.push_back(quote(client_id));
+  }
+  throw ClusterError(fmt::format("{} has no member with client id {}; it has {}{}", name,
+                                 quote(fault.client_id.value_or("")), join(shown, ", "),
+                                 shown.size() < members->spared.size() ? " and more" : ""));
+}
+
+}  // namespace
+
+Task<> check_with_node(Script& script, const Fault& fault, const FaultEnds& ends, const ClusterStatus& status) {
+  const bool asks_zookeeper = fault.kind == FaultKind::expire_session;
+  Message reply;
+  if (!asks_zookeeper || (status.zookeeper.state == NodeState::up && !status.zookeeper.paused)) {
+    reply = co_await ask(script, fault, ends, status, true);
+  }
+  asks_zookeeper ? check_sessions(reply, ends) : check_members(reply, fault);
+}
+
+Task<std::int64_t> strike_through_node(Script& script, const Fault& fault, const FaultEnds& ends,
+                                       const ClusterStatus& status) {
+  const Message reply = co_await ask(script, fault, ends, status, false);
+  std::int64_t count = 0;
+  reply.visit<SessionsExpired, MembersEvicted>([&count](const auto& answer) { count = answer.count; });
+  co_return count;
+}
+
+}  // namespace understudy

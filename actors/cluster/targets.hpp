@@ -1,0 +1,25 @@
+// What a fault's names mean in a cluster as it now is. Everything here throws ClusterError for one that means nothing.
+#pragma once
+
+#include "actors/cluster/status.hpp"
+#include "runtime/random.hpp"
+
+namespace understudy {
+
+// Each is sorted.
+struct FaultEnds {
+  std::vector<NodeId> nodes;  // At least one.
+  std::vector<NodeId> peers;
+};
+
+// Whether `resolve_targets` needs the controller's part of the status.
+[[nodiscard]] bool needs_controller(const Fault& fault);
+// The groups that it needs in the status.
+[[nodiscard]] std::vector<std::string> groups_named(const Fault& fault);
+
+// Checks the fault's topic, partition and group too.
+[[nodiscard]] FaultEnds resolve_targets(const Fault& fault, const ClusterStatus& status, Random& random);
+
+void check_broker_exists(const ClusterStatus& status, NodeId broker);
+
+}  // namespace understudy
