@@ -3,6 +3,7 @@
 #include "actors/coordinator/internal_topics.hpp"
 #include "tools/commands/cluster_commands.hpp"
 #include "tools/commands/control_call.hpp"
+#include "tools/control/query.hpp"
 
 namespace understudy {
 namespace {
@@ -12,18 +13,61 @@ std::string node_state_text(const Json& node) {
          (node.at("paused") == true ? ", paused" : "");
 }
 
-std::string partitions_text(const Json& partitions) {
+std::string partition_name(const Json& row) { return cell(row.at("topic")) + "-" + cell(row.at("partition")); }
+std::string leader_text(const Json& leader) { return leader == raw(no_node) ? "none" : cell(leader); }
+
+// In one broker's view, the offsets are those of its own replica.
+std::string partitions_text(const Json& partitions, bool is_view = false) {
   if (partitions.empty()) return "No partitions.\n";
   std::vector<std::vector<std::string>> rows{
-      {"PARTITION", "LEADER", "EPOCH", "REPLICAS", "ISR", "START", "HIGH WATERMARK", "END"}};
+      {"PARTITION", "LEADER", "EPOCH", "REPLICAS", "ISR", "START", "HIGH WATERMARK", "END", ""}};
   for (const auto& row : partitions) {
-    rows.push_back({cell(row.at("topic")) + "-" + cell(row.at("partition")),
-                    row.at("leader") == raw(no_node) ? "none" : cell(row.at("leader"))});
+    rows.push_back({partition_name(row), leader_text(row.at("leader"))});
     for (const auto* key : {"leader_epoch", "replicas", "isr", "log_start", "high_watermark", "log_end"}) {
-      rows.back().push_back(cell(row.at(key)));
+      rows.back().push_back(is_view && row.at(key).is_null() ? "-" : cell(row.at(key)));
     }
+    std::vector<std::string> notes;
+    if (row.contains("adding_replicas")) {
+      notes.push_back(fmt::format("reassigning: adding {}, removing {}", cell(row.at("adding_replicas")),
+                                  cell(row.at("removing_replicas"))));
+    }
+    if (row.contains("offline_replicas"))
+      notes.push_back("failed log directory on " + cell(row.at("offline_replicas")));
+    if (row.contains("deposed_leaders")) notes.push_back(cell(row.at("deposed_leaders")) + " still acts as leader");
+    if (is_view && !row.at("actual_leader").is_null() && row.at("actual_leader") != row.at("leader")) {
+      notes.push_back((row.at("role") == "leader" ? "split brain: the leader is " : "stale: the leader is ") +
+                      leader_text(row.at("actual_leader")));
+    }
+    rows.back().push_back(join(notes, "; "));
   }
   return table(rows);
+}
+
+std::string mailboxes_text(const Json& mailboxes) {
+  std::vector<std::vector<std::string>> rows{{"MAILBOX", "DEPTH", "DEEPEST", "TAKEN", "MEAN WAIT", "LONGEST WAIT"}};
+  for (const auto* name : {"control", "data"}) {
+    const auto& mailbox = mailboxes.at(name);
+    rows.push_back({name, cell(mailbox.at("depth")), cell(mailbox.at("greatest_depth")), cell(mailbox.at("taken")),
+                    time_text(mailbox.at("mean_wait_ms")), time_text(mailbox.at("longest_wait_ms"))});
+  }
+  return table(rows);
+}
+
+std::string view_text(const Json& view) {
+  const auto& controller = view.at("controller");
+  const auto& actual = view.at("actual_controller");
+  auto belief = controller.is_null()
+                    ? "none"
+                    : fmt::format("broker:{}, epoch {}", cell(controller), cell(view.at("controller_epoch")));
+  if (actual != controller) {
+    belief += actual.is_null() ? "  (no controller answers)"
+                               : fmt::format("  ({}: the controller is broker:{})",
+                                             controller == view.at("as") ? "split brain" : "stale", cell(actual));
+  }
+  return table({{"As seen by", "broker:" + cell(view.at("as"))},
+                {"Controller", belief},
+                {"Live brokers", cell(view.at("live_brokers"))}}) +
+         "\n" + partitions_text(view.at("partitions"), true);
 }
 
 std::string groups_text(const Json& cluster) {
@@ -45,10 +89,15 @@ class Status final : public ScriptCommand {
     options.value("--topic", "NAME", topics_, "Only this topic's partitions; may be repeated");
     options.flag("--offline", offline_, "Only partitions with no leader");
     options.flag("--under-replicated", under_replicated_, "Only partitions whose ISR lacks a replica");
+    options.flag("--reassigning", reassigning_, "Only partitions that are being reassigned");
+    options.value("--as", "broker:ID", viewer_, "Show what this broker believes, which may be out of date");
   }
 
   Task<ExitStatus> run(CommandContext& context) override {
-    auto cluster = co_await call_control(context, "GET", "/v1/cluster");
+    Query query;
+    if (viewer_) query.set("node", *viewer_);
+    const auto target = query.target(viewer_ ? "/v1/view" : "/v1/cluster");
+    auto cluster = co_await call_control(context, "GET", target);
     auto& partitions = cluster.at("partitions").get_ref<Json::array_t&>();
     for (const auto& topic : topics_) {
       const auto is_of_topic = [&](const Json& partition) { return partition.at("topic") == topic; };
@@ -58,22 +107,25 @@ class Status final : public ScriptCommand {
     }
     std::erase_if(partitions, [this](const Json& partition) { return !passes_filters(partition); });
     // Fifty rows for each internal topic would bury the user's own.
-    const bool is_filtered = !topics_.empty() || offline_ || under_replicated_;
+    const bool is_filtered = !topics_.empty() || offline_ || under_replicated_ || reassigning_;
     if (!json && !is_filtered) {
       std::erase_if(partitions, [](const Json& partition) { return is_internal_topic(cell(partition.at("topic"))); });
     }
-    context.output.write(json ? json_text(cluster) + "\n" : status_text(cluster));
+    context.output.write(json ? json_text(cluster) + "\n" : (viewer_ ? view_text : status_text)(cluster));
     co_return ExitStatus::done;
   }
 
  private:
   [[nodiscard]] bool passes_filters(const Json& partition) const {
     return (topics_.empty() || std::ranges::count(topics_, cell(partition.at("topic"))) > 0) &&
+           (!reassigning_ || partition.contains("adding_replicas")) &&
            (!offline_ || partition.at("leader") == raw(no_node)) &&
            (!under_replicated_ || partition.at("isr").size() < partition.at("replicas").size());
   }
 
   std::vector<std::string> topics_;
+  std::optional<std::string> viewer_;
+  bool reassigning_ = false;
   bool offline_ = false;
   bool under_replicated_ = false;
 };
@@ -98,13 +150,15 @@ std::string status_text(const Json& cluster) {
   for (const auto& fault : cluster.at("faults")) notes += fault_text(fault) + "\n";
   return fmt::format("{}\n{}{}", table(rows), notes.empty() ? "" : notes + "\n",
                      controller.is_null() ? "No controller is active, so the partitions are unknown.\n"
-                                          : partitions_text(cluster.at("partitions")) + groups_text(cluster));
+                                          : mailboxes_text(cluster.at("mailboxes")) + "\n" +
+                                                partitions_text(cluster.at("partitions")) + groups_text(cluster));
 }
 
 CommandEntry status_command() {
   return {"status", "Show the brokers, the controller, and each partition's leader, ISR and offsets",
           "Examples:\n"
           "  understudy status --topic orders\n"
+          "  understudy status --as broker:2\n"
           "  understudy status --offline --json",
           make_command<Status>};
 }

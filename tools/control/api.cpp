@@ -8,6 +8,7 @@
 #include "tools/commands/condition_arguments.hpp"
 #include "tools/control/body.hpp"
 #include "tools/control/fault_routes.hpp"
+#include "tools/control/inspection.hpp"
 #include "tools/control/openapi.hpp"
 #include "tools/control/reset.hpp"
 
@@ -25,15 +26,32 @@ Json partition_json(const PartitionStatus& partition) {
   const auto offset = [&](Offset ReplicaView::* field) {
     return partition.leader ? Json(*partition.leader.*field) : Json();
   };
-  return {{"topic", partition.name.topic},
-          {"partition", partition.name.index},
-          {"leader", raw(partition.state.leader)},
-          {"leader_epoch", raw(partition.state.leader_epoch)},
-          {"replicas", nodes_json(partition.state.replicas)},
-          {"isr", nodes_json(partition.state.isr)},
-          {"high_watermark", offset(&ReplicaView::high_watermark)},
-          {"log_start", offset(&ReplicaView::log_start)},
-          {"log_end", offset(&ReplicaView::log_end)}};
+  Json object{{"topic", partition.name.topic},
+              {"partition", partition.name.index},
+              {"leader", raw(partition.state.leader)},
+              {"leader_epoch", raw(partition.state.leader_epoch)},
+              {"replicas", nodes_json(partition.state.replicas)},
+              {"isr", nodes_json(partition.state.isr)},
+              {"high_watermark", offset(&ReplicaView::high_watermark)},
+              {"log_start", offset(&ReplicaView::log_start)},
+              {"log_end", offset(&ReplicaView::log_end)}};
+  if (partition.state.is_being_reassigned()) {
+    object["adding_replicas"] = nodes_json(partition.state.adding_replicas);
+    object["removing_replicas"] = nodes_json(partition.state.removing_replicas);
+  }
+  if (!partition.state.offline_replicas.empty())
+    object["offline_replicas"] = nodes_json(partition.state.offline_replicas);
+  if (!partition.deposed_leaders.empty()) object["deposed_leaders"] = nodes_json(partition.deposed_leaders);
+  return object;
+}
+
+Json mailbox_json(const MailboxView& mailbox) {
+  const auto mean_wait_us = mailbox.total_wait_us / std::max<std::int64_t>(mailbox.taken, 1);
+  return {{"depth", mailbox.depth},
+          {"greatest_depth", mailbox.greatest_depth},
+          {"taken", mailbox.taken},
+          {"mean_wait_ms", in_milliseconds(mean_wait_us * 1us)},
+          {"longest_wait_ms", in_milliseconds(mailbox.longest_wait_us * 1us)}};
 }
 
 Json group_json(const GroupStatus& group) {
@@ -51,6 +69,10 @@ Json status_json(const ClusterStatus& status) {
   Json cluster;
   cluster["controller"] = known ? Json(raw(status.controller)) : Json();
   cluster["controller_epoch"] = known ? Json(raw(status.controller_epoch)) : Json();
+  if (known) {
+    cluster["mailboxes"]["control"] = mailbox_json(status.control_mailbox);
+    cluster["mailboxes"]["data"] = mailbox_json(status.data_mailbox);
+  }
   add_state(cluster["zookeeper"], status.zookeeper);
   for (const auto& broker : status.brokers) {
     auto& object = cluster["brokers"].emplace_back();
@@ -108,10 +130,16 @@ struct Route {
   std::string_view method;
   std::string_view path;  // If it ends with a slash, an id follows.
   Task<ControlResponse> (*serve)(Script&, const ControlRequest&);
+  bool takes_query = false;
 };
 
 constexpr auto routes = std::to_array<Route>({
     {"GET", "/v1/cluster", get_cluster},
+    {"GET", "/v1/view", get_view, true},
+    {"GET", "/v1/events", get_events, true},
+    {"GET", "/v1/requests", get_requests, true},
+    {"GET", "/v1/explain", get_explanation, true},
+    {"GET", "/v1/log", get_log, true},
     {"GET", "/v1/faults", get_faults},
     {"POST", "/v1/faults", post_fault},
     {"DELETE", "/v1/faults", delete_faults},
@@ -127,13 +155,14 @@ constexpr auto routes = std::to_array<Route>({
 ControlResponse error_response(int status, std::string_view message) { return respond({{"error", message}}, status); }
 
 Task<ControlResponse> serve_control_request(Script& script, ControlRequest request) {
-  if (request.path.find('?') != std::string::npos) co_return error_response(400, "no call takes a query string");
-  const auto before_id = request.path.substr(0, request.path.rfind('/') + 1);
+  const auto path = request.path.substr(0, request.path.find('?'));
+  const auto before_id = path.substr(0, path.rfind('/') + 1);
   std::vector<std::string_view> methods;
   for (const auto& route : routes) {
-    if (route.path != request.path && route.path != before_id) continue;
+    if (route.path != path && route.path != before_id) continue;
     methods.push_back(route.method);
     if (route.method != request.method) continue;
+    if (path != request.path && !route.takes_query) co_return error_response(400, "this call takes no query string");
     try {
       co_return co_await route.serve(script, request);
     } catch (const std::invalid_argument& error) {
@@ -142,8 +171,8 @@ Task<ControlResponse> serve_control_request(Script& script, ControlRequest reque
       co_return error_response(409, error.what());
     }
   }
-  if (methods.empty()) co_return error_response(404, "there is no " + quote(request.path) + "; see /v1/openapi.json");
-  co_return error_response(405, fmt::format("{} takes {}", printable(request.path), join(methods, " or ")));
+  if (methods.empty()) co_return error_response(404, "there is no " + quote(path) + "; see /v1/openapi.json");
+  co_return error_response(405, fmt::format("{} takes {}", printable(path), join(methods, " or ")));
 }
 
 }  // namespace understudy

@@ -80,6 +80,7 @@ class Connection : public std::enable_shared_from_this<Connection> {
     if (state_ != State::answering) return;
     state_ = State::writing;
     close_after(finishing_ ? closing_timeout : transfer_timeout);
+    if (response.is_stream || streaming_) return stream(response);
     const auto reason = http::obsolete_reason(static_cast<http::status>(response.status));
     outgoing_ =
         fmt::format("HTTP/1.1 {} {}\r\nContent-Type: application/json\r\nContent-Length: {}\r\n{}\r\n", response.status,
@@ -107,6 +108,22 @@ class Connection : public std::enable_shared_from_this<Connection> {
     return [self = shared_from_this(), next = std::move(next)](Error error, std::size_t /*bytes*/) {
       if (self->state_ != State::closed) next(error);
     };
+  }
+
+  // A stream has no length, and ends with its connection. Each part is asked for once the last is written, so a slow
+  // reader holds no memory.
+  void stream(const ControlResponse& part) {
+    outgoing_ = std::exchange(streaming_, true)
+                    ? ""
+                    : "HTTP/1.1 200 OK\r\nContent-Type: application/x-ndjson\r\nConnection: close\r\n\r\n";
+    outgoing_.append(part.body).append(part.is_stream ? "" : "\n");
+    asio::async_write(socket_, asio::buffer(outgoing_), then([this, next = part.continuation](Error error) {
+                        if (error || finishing_ || next.empty()) return close();
+                        state_ = State::answering;
+                        timer_.cancel();
+                        dispatch_({"GET", next, "", abandoned_.get_token()});
+                        watch_for_hangup();
+                      }));
   }
 
   void on_request(Error error, http::request<http::string_body>& request) {
@@ -182,6 +199,7 @@ class Connection : public std::enable_shared_from_this<Connection> {
   bool keep_alive_ = false;
   bool headers_only_ = false;
   bool asks_shutdown_ = false;
+  bool streaming_ = false;
   bool watching_ = false;
   bool finishing_ = false;
 };
