@@ -1,8 +1,14 @@
 #include "actors/broker/connection.hpp"
 
 #include <algorithm>
+#include <map>
 
 #include "actors/broker/apis/apis.hpp"
+#include "actors/broker/call_faults.hpp"
+#include "actors/broker/refusal.hpp"
+#include "runtime/observer.hpp"
+#include "runtime/reports/client_reports.hpp"
+#include "runtime/reports/served_request.hpp"
 
 namespace understudy {
 namespace {
@@ -20,6 +26,11 @@ constexpr std::size_t waiting_bytes_max = 1 << 20;
 
 bool is_produce(const kafka::RequestHeader& header) { return header.api_key == produce_api.info.key; }
 
+struct WaitingRequest : kafka::RequestFrame {
+  Instant arrived_at;
+  bool abandoned = false;  // Its client has gone, so it is not served.
+};
+
 }  // namespace
 
 class Connection final : public Machine {
@@ -32,7 +43,8 @@ class Connection final : public Machine {
   void receive(Message& message, const Sender& sender) override {
     if (sender.tag != 0) {
       route(message, sender.tag);
-    } else if (!message.visit<Frame, Timer, SocketDrained, SocketClosed>([this](auto& event) { on(event); })) {
+    } else if (!message.visit<Frame, Timer, SocketDrained, SocketClosed, RequestRuleRemoved>(
+                   [this](auto& event) { on(event); })) {
       unexpected_message(context_, message);
     }
     pump();
@@ -45,14 +57,19 @@ class Connection final : public Machine {
     if (position >= calls_.size() || calls_[position].answered_) return;
     auto& call = calls_[position];
     call.callbacks_.at(static_cast<std::uint32_t>(tag) - 1)(reply);
-    arm(call.deadline_);
+    arm_for(call);
   }
 
   void on(Frame& frame) {
     active_at_ = context_.now();
     try {
-      waiting_.push_back(kafka::split_request(std::move(frame.bytes)));
-      waiting_bytes_ += waiting_.back().body.size();
+      const auto& request =
+          waiting_.emplace_back(WaitingRequest{kafka::split_request(std::move(frame.bytes)), active_at_});
+      waiting_bytes_ += request.body.size();
+      if (is_produce(request.header)) {
+        const auto serial = last_serial_ + static_cast<std::uint32_t>(waiting_.size());
+        context_.observer().produce_arrived({context_.self(), serial}, request.header.client_id);
+      }
     } catch (const Malformed& error) {
       hang_up(fmt::format("a request header is malformed: {}", error.what()));
     }
@@ -64,8 +81,29 @@ class Connection final : public Machine {
   void on(SocketClosed& event) {
     context_.log(LogLevel::debug, "the connection from {} closed: {}", client_.peer.text(), event.reason);
     closed_ = true;
-    std::erase_if(waiting_, [](const auto& request) { return !is_produce(request.header); });
-    if (!calls_.empty() && !is_produce(calls_.front().header_)) calls_.front().respond_with({});
+    // Like late packets, a held request and those behind it still arrive.
+    if (!calls_.empty() && calls_.back().faults_ && calls_.back().faults_->was_held) return;
+    for (auto& request : waiting_) request.abandoned = !is_produce(request.header);
+    if (!calls_.empty() && !is_produce(calls_.front().header_)) calls_.front().respond_with({}, calls_.front().error_);
+  }
+
+  void on(const RequestRuleRemoved& removal) {
+    watched_.erase(removal.id);
+    const auto lets_go = [&removal](SharedRequestRule& rule) {
+      return rule && rule->id == removal.id && std::exchange(rule, nullptr);
+    };
+    for (auto& call : calls_) {
+      if (!call.faults_) continue;
+      auto& faults = *call.faults_;
+      if (lets_go(faults.delay) || lets_go(faults.hold_response)) faults.drops_response |= removal.discard;
+      if (!lets_go(faults.hold_request)) continue;
+      if (removal.discard) {
+        call.hang_up(fmt::format("fault {} discarded a request", removal.id));
+      } else {
+        serve(call, std::move(faults.held_body));
+        arm_for(call);
+      }
+    }
   }
 
   void on(Timer& /*timer*/) {
@@ -77,7 +115,7 @@ class Connection final : public Machine {
         call.deadline_ = Instant::max();
         std::exchange(call.on_timeout_, nullptr)();
       }
-      if (!call.answered_) arm(call.deadline_);
+      arm_for(call);
     }
     if (!calls_.empty()) active_at_ = now;
     arm(idle_deadline());
@@ -96,6 +134,16 @@ class Connection final : public Machine {
     context_.set_timer(deadline_timer, deadline - context_.now());
   }
 
+  // For the call's timeout, or once it is answered, for the end of a fault's delay.
+  void arm_for(Call& call) {
+    if (!call.answered_) return arm(call.deadline_);
+    if (!call.faults_ || !call.faults_->delay) return;
+    auto& due = call.faults_->answer_due;
+    if (!due) due = context_.now() + call.faults_->delay->delay;
+    if (*due > context_.now()) return arm(*due);
+    call.faults_->delay = nullptr;
+  }
+
   void pump() {
     send_answers();
     while (!hung_up_ && may_start()) {
@@ -104,25 +152,46 @@ class Connection final : public Machine {
     }
     if (hung_up_) return;
     const bool all_handed_over = calls_.empty() || calls_.back().overlaps_;
-    if (closed_ && waiting_.empty() && all_handed_over) return context_.stop();
+    if (closed_ && waiting_.empty() && all_handed_over) return stop();
     const bool full = waiting_.size() >= waiting_requests_max || waiting_bytes_ >= waiting_bytes_max;
     if (std::exchange(paused_, full) != full) context_.pause_reading(socket_, full);
   }
 
   void send_answers() {
-    for (; !hung_up_ && !calls_.empty() && calls_.front().answered_; calls_.pop_front()) {
+    while (!hung_up_ && !calls_.empty() && calls_.front().answered_) {
       auto& call = calls_.front();
+      if (call.faults_ && !closed_ && call.hang_up_reason_.empty()) {
+        if (call.faults_->delay || call.faults_->hold_response) return;
+        if (call.faults_->drops_response) return hang_up("a fault dropped a response");
+      }
+      if (!call.hang_up_reason_.empty()) return hang_up(call.hang_up_reason_, !call.overlaps_);
       calls_bytes_ -= call.request_bytes_;
       active_at_ = context_.now();
-      if (!call.hang_up_reason_.empty()) hang_up(call.hang_up_reason_, !call.overlaps_);
-      if (!call.response_.empty()) context_.write_frame(socket_, std::move(call.response_));
+      const bool answers = !closed_ && !call.response_.empty();
+      report(call, answers);
+      if (answers) context_.write_frame(socket_, std::move(call.response_));
+      calls_.pop_front();
     }
+  }
+
+  void report(const Call& call, bool answered) {
+    const auto& header = call.header_;
+    const auto* api = kafka::find_api(header.api_key);
+    const auto fault = call.faults_ ? call.faults_->first->id : 0;
+    const auto kind = call.faults_ ? call.faults_->kind() : std::string_view();
+    auto& observer = context_.observer();
+    observer.served({context_.node(), header.client_id, api != nullptr ? api->name : std::string_view("Unknown"),
+                     header.api_version, call.error_, context_.now() - call.arrived_at_, answered, fault, kind});
+    if (!is_produce(header)) return;
+    observer.produce_ended({{context_.self(), call.serial_}, answered, call.successful_, call.error_, fault, kind});
   }
 
   [[nodiscard]] bool may_start() {
     if (waiting_.empty()) return false;
     if (!calls_.empty()) {
       if (!calls_.back().overlaps_ || !is_produce(waiting_.front().header)) return false;
+      // Kafka would never read past the request at which a connection breaks.
+      if (calls_.back().faults_ && calls_.back().faults_->drops_response) return false;
       if (calls_.size() >= overlapping_calls_max || calls_bytes_ >= overlapping_bytes_max) return false;
     }
     return !context_.was_backlogged(socket_);
@@ -131,29 +200,68 @@ class Connection final : public Machine {
   void start() {
     auto request = std::move(waiting_.front());
     waiting_.pop_front();
+    auto faults = strike(request);
     auto& call = calls_.emplace_back(client_, std::move(request.header), ++last_serial_);
     call.request_bytes_ = request.body.size();
     waiting_bytes_ -= call.request_bytes_;
     calls_bytes_ += call.request_bytes_;
-    serve(call, std::move(request.body));
-    if (!call.answered_) arm(call.deadline_);
+    call.arrived_at_ = request.arrived_at;
+    call.faults_ = std::move(faults);
+    if (request.abandoned) return call.respond_with({});
+    if (call.faults_ && call.faults_->hold_request) {
+      call.faults_->held_body = std::move(request.body);
+    } else {
+      serve(call, std::move(request.body));
+      arm_for(call);
+    }
+    if (call.faults_) watch(*call.faults_);
+  }
+
+  [[nodiscard]] std::shared_ptr<CallFaults> strike(const WaitingRequest& request) {
+    auto& table = context_.request_faults();
+    if (!table.any() || request.abandoned) return nullptr;
+    std::optional<RequestSubject> subject;
+    const auto rules =
+        table.strike(context_.node(), request.header.api_key, request.header.client_id, [&](const RequestRule& rule) {
+          if (!subject) subject = subject_of(client_, request);
+          return subject->concerns(rule);
+        });
+    if (rules.empty()) return nullptr;
+    auto faults = std::make_shared<CallFaults>();
+    for (const auto& rule : rules) faults->add(rule);
+    return faults;
+  }
+
+  void watch(const CallFaults& faults) {
+    for (const auto& rule : {faults.delay, faults.hold_response, faults.hold_request}) {
+      if (!rule) continue;
+      watched_[rule->id] = rule;
+      if (const auto removal = context_.request_faults().watch(rule, context_.self())) on(*removal);
+    }
+  }
+
+  void stop() {
+    for (const auto& call : calls_) report(call, false);
+    for (const auto& [id, rule] : watched_) context_.request_faults().unwatch(rule, context_.self());
+    context_.stop();
   }
 
   void hang_up(const std::string& reason, bool noteworthy = true) {
     context_.log(noteworthy ? LogLevel::info : LogLevel::debug, "closed the connection from {}: {}",
                  client_.peer.text(), reason);
     hung_up_ = true;
-    context_.stop();
+    stop();
   }
 
   Context& context_;
   Client client_;
   SocketId socket_;
-  std::deque<kafka::RequestFrame> waiting_;
+  std::deque<WaitingRequest> waiting_;
   std::size_t waiting_bytes_ = 0;
   std::deque<Call> calls_;
   std::size_t calls_bytes_ = 0;
   std::uint32_t last_serial_ = 0;
+  std::map<std::int64_t, SharedRequestRule> watched_;
   Instant active_at_ = context_.now();
   Instant armed_for_ = Instant::max();
   bool paused_ = false;

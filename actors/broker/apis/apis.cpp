@@ -6,6 +6,7 @@
 #include <cctype>
 
 #include "actors/broker/apis/served_apis.hpp"
+#include "actors/broker/refusal.hpp"
 #include "actors/transaction/transaction.hpp"
 #include "protocol/kafka/cluster.hpp"
 #include "protocol/releases.hpp"
@@ -146,8 +147,9 @@ void serve(Call& call, Bytes body) {
     }
     const ApiVersionsResponse refusal{.error_code = ErrorCode::unsupported_version,
                                       .api_keys = {advertise(call, api.info)}};
-    return call.respond_with(kafka::encode_response(refusal, 0, call.header().correlation_id));
+    return call.respond_with(kafka::encode_response(refusal, 0, call.header().correlation_id), refusal.error_code);
   }
+  if (call.faults() != nullptr && refuse(call, body)) return;
   try {
     api.serve(call, std::move(body));
   } catch (const Malformed& error) {

@@ -4,6 +4,7 @@
 #include <algorithm>
 
 #include "actors/broker/call.hpp"
+#include "actors/broker/refusal.hpp"
 #include "actors/replica/messages.hpp"
 #include "protocol/kafka/leaders.hpp"
 
@@ -23,6 +24,10 @@ struct Route {
 [[nodiscard]] inline Route route(Call& call, const ClusterView& view, std::string_view name,
                                  const std::optional<TopicId>& id, std::int32_t index) {
   const auto* topic = id ? view.topic(*id) : view.topic(name);
+  if (call.faults() != nullptr) {
+    const auto error = injected_error(call, topic != nullptr ? std::string_view(topic->info.name) : name, index);
+    if (error != ErrorCode::none) return {error};
+  }
   if (topic == nullptr && id) return {ErrorCode::unknown_topic_id};
   if (topic == nullptr || topic->partition(index) == nullptr) return {ErrorCode::unknown_topic_or_partition};
   return {.topic = topic, .replica = replica_address(call.context().node(), {topic->info.id, index})};
