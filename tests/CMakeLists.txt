@@ -39,6 +39,7 @@ foreach(role zookeeper controller replica broker cluster coordinator group trans
 endforeach()
 
 understudy_test(tools understudy_tools)
+understudy_test(tools/exec understudy_tools)
 understudy_test(tools/simulation understudy_tools)
 
 understudy_test(clients understudy_tools bench_connection rdkafka++ rdkafka)
@@ -52,6 +53,7 @@ endfunction()
 understudy_client_test(million_records_test.MillionRecords.test_kcat)
 understudy_client_test(million_records_test.MillionRecords.test_java)
 understudy_client_test(kafka_tools_test)
+understudy_client_test(tutorial_test)
 
 # Real Kafka takes every core, and its timeouts suffer if it must share them.
 add_test(NAME Differential.RepliesMatchKafka COMMAND python3 -B -m tests.differential $<TARGET_FILE:understudy>

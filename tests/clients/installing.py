@@ -13,6 +13,7 @@ from tools.scripts.real_kafka import KRAFT_VERSION
 
 PROGRAMS = Path(__file__).with_name("programs")
 AIOKAFKA = "aiokafka==0.15.0"
+CONFLUENT_KAFKA = "confluent-kafka==2.12.2"
 # connect-file could not be fetched at 4.4.0, and 4.3.1's does not load in a 4.4.0 worker.
 CONNECT_VERSION = "4.3.1"
 GO_VERSION = (1, 26, 8)
@@ -40,13 +41,16 @@ def connect_worker() -> Command:
     return [*JAVA, "-cp", jars, "org.apache.kafka.connect.cli.ConnectDistributed"]
 
 
-def aiokafka_client() -> Command:
+def python_with(package: str) -> Path:
     def install(directory: Path) -> None:
         run([sys.executable, "-m", "venv", directory])
-        run([directory / "bin/python", "-m", "pip", "install", "--quiet", AIOKAFKA])
+        run([directory / "bin/python", "-m", "pip", "install", "--quiet", package])
 
-    environment = cached_directory(f"python/{sys.implementation.cache_tag}-{AIOKAFKA}", install)
-    return [environment / "bin/python", PROGRAMS / "aiokafka_client.py"]
+    return cached_directory(f"python/{sys.implementation.cache_tag}-{package}", install) / "bin/python"
+
+
+def aiokafka_client() -> Command:
+    return [python_with(AIOKAFKA), PROGRAMS / "aiokafka_client.py"]
 
 
 def go_client(library: str, scratch: Path) -> Command:

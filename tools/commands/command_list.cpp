@@ -1,5 +1,6 @@
 #include "tools/commands/client_commands.hpp"
 #include "tools/commands/cluster_commands.hpp"
+#include "tools/commands/exec.hpp"
 #include "tools/commands/simulate.hpp"
 
 namespace understudy {
@@ -7,9 +8,15 @@ namespace understudy {
 std::vector<CommandEntry> command_list() {
   return {
       // In the order of the help.
+<<<<<<< Updated upstream
       up_command(),      down_command(),   status_command(),  log_command(),     events_command(),  requests_command(),
       explain_command(), wait_command(),   fault_command(),   faults_command(),  heal_command(),    reset_command(),
       topics_command(),  groups_command(), configs_command(), produce_command(), consume_command(), simulate_command(),
+=======
+      up_command(),      down_command(),    status_command(), wait_command(),     fault_command(),
+      heal_command(),    reset_command(),   topics_command(), groups_command(),   configs_command(),
+      produce_command(), consume_command(), exec_command(),   simulate_command(),
+>>>>>>> Stashed changes
   };
 }
 
