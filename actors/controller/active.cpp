@@ -5,6 +5,7 @@
 #include "actors/controller/commands.hpp"
 #include "runtime/observer.hpp"
 #include "runtime/reports/operation_log.hpp"
+#include "runtime/reports/report_clock.hpp"
 
 namespace understudy {
 namespace {
@@ -57,7 +58,7 @@ ActiveController::ActiveController(Context& context, SharedSettings settings, El
       policy_(policy),
       epoch_(epoch),
       store_(store),
-      elected_(elected.value_or(context.now())),
+      elected_(elected.value_or(report_clock(context))),
       next_rebalance_(context.now() + first_rebalance_delay),
       mailboxes_(settings_->controller.separate_control_plane) {
   for (const auto& record : stored) image_.apply(record);
@@ -132,7 +133,7 @@ void ActiveController::file(Message message, const Sender& sender) {
 
 // The first decision is the failover, which began with the election.
 void ActiveController::put(Lane lane, Message message, const Sender& sender) {
-  const auto now = context_.now();
+  const auto now = report_clock(context_);
   mailboxes_.put(lane, {std::move(message), sender, started_ ? now : elected_}, now);
 }
 
@@ -153,7 +154,7 @@ void ActiveController::schedule_step() {
 }
 
 void ActiveController::step() {
-  const auto began = context_.now();
+  const auto began = report_clock(context_);
   auto request = can_step() ? mailboxes_.take(data_allowed(), began) : std::nullopt;
   if (!request) return;
   Draft draft(image_, *settings_, policy_, context_.random(), {context_.node(), request->sender.address.node});
@@ -176,7 +177,7 @@ void ActiveController::step() {
                                                  : change_commands(image_, decision.records, id, stamp);
     for (auto& command : commands) decision.commands.emplace_back(address, std::move(command));
   }
-  decision.times = {.noticed = decision.request.filed, .queued = began, .decided = context_.now()};
+  decision.times = {.noticed = decision.request.filed, .queued = began, .decided = report_clock(context_)};
   undurable_records_ += decision.records.size();
   store_.write(undurable_.emplace_back(std::move(decision)).records, [this] { release_oldest(); });
 }
@@ -251,11 +252,11 @@ void ActiveController::release_oldest() {
   auto decision = std::move(undurable_.front());
   undurable_.pop_front();
   undurable_records_ -= decision.records.size();
-  decision.times.stored = context_.now();
+  decision.times.stored = report_clock(context_);
   report(decision.records);
   for (auto& [address, command] : decision.commands) context_.send(address, std::move(command));
   if (decision.reply) context_.reply(decision.request.sender, std::move(decision.reply));
-  decision.times.told = context_.now();
+  decision.times.told = report_clock(context_);
   for (auto& election : decision.notes.elections) {
     election.times = decision.times;
     context_.observer().elected(election);

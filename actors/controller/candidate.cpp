@@ -7,6 +7,7 @@
 #include "runtime/machine.hpp"
 #include "runtime/observer.hpp"
 #include "runtime/reports/event.hpp"
+#include "runtime/reports/report_clock.hpp"
 #include "runtime/text.hpp"
 
 namespace understudy {
@@ -115,7 +116,7 @@ class Candidate final : public Machine {
       context_.observer().controller_elected(context_.node(), epoch);
     }
     store_.emplace(context_, ++terms_, epoch, epoch_version);
-    store_->load([this, elected = context_.now()](const std::vector<MetadataRecord>& stored) {
+    store_->load([this, elected = report_clock(context_)](const std::vector<MetadataRecord>& stored) {
       controller_.emplace(context_, settings_, zookeeper_policy(settings_->profile), epoch_, *store_, stored, elected);
       read_brokers();
     });

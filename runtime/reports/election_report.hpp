@@ -43,7 +43,7 @@ struct PassedOver {
   PassedOverReason reason = PassedOverReason::later_in_assignment;
 };
 
-// On the controller's clock, Context::now. The report is made at `told`.
+// From `report_clock`. The report is made at `told`.
 struct ElectionTimes {
   Instant noticed;  // The cause reached the controller, which filed it. After a failover, when it won the election.
   Instant queued;   // The end of its wait in the mailbox.

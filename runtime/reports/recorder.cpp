@@ -7,6 +7,7 @@
 
 #include "protocol/invariant.hpp"
 #include "runtime/reports/operation_log.hpp"
+#include "runtime/reports/report_clock.hpp"
 #include "runtime/reports/served_request.hpp"
 #include "runtime/text.hpp"
 
@@ -262,6 +263,11 @@ void Recorder::served(const ServedRequest& request) {
   kept.answered = request.answered;
   kept.fault = request.fault;
   kept.fault_kind = request.fault_kind;
+}
+
+Instant report_clock(Context& context) {
+  const auto* recorder = context.observer().as_recorder();
+  return recorder != nullptr ? Instant(recorder->now()) : context.now();
 }
 
 Recorder& recorder_of(Context& context) {

@@ -34,11 +34,13 @@ class HttpCall {
 
   void hang_up() const { ::shutdown(socket_, SHUT_WR); }
 
-  [[nodiscard]] std::string read_all() const {
+  // Stops early once it has read `last`, if that is given.
+  [[nodiscard]] std::string read_all(const std::string& last = {}) const {
     std::string text;
     std::array<char, 4096> chunk{};
     for (ssize_t got = 0; (got = ::read(socket_, chunk.data(), chunk.size())) > 0;) {
       text.append(chunk.data(), static_cast<std::size_t>(got));
+      if (!last.empty() && mentions(text, last)) break;
     }
     return text;
   }
@@ -79,6 +81,25 @@ TEST_F(Control, AKilledLeaderIsReplacedAndHealed) {
   EXPECT_EQ(cluster_.run({"heal", "1"}).out, "healed fault 1: kill broker:" + leader.dump() + " (fired once)\n");
   json({"wait", "healthy"});
   EXPECT_EQ(json({"status", "--under-replicated"})["partitions"].size(), 0);
+}
+
+TEST_F(Control, AStreamOfEventsGoesOnUntilTheClusterStops) {
+  const HttpCall stream(cluster_.control, request("GET /v1/events?follow=true&kind=fault%2Cheal"));
+  EXPECT_TRUE(mentions(stream.read_all("\r\n\r\n"), "application/x-ndjson"));
+  json({"fault", "isolate", "broker:2"});
+  EXPECT_EQ(Json::parse(stream.read_all("\n"))["node"], "broker:2");
+  json({"heal"});
+  EXPECT_EQ(Json::parse(stream.read_all("\n"))["kind"], "heal");
+  EXPECT_EQ(cluster_.stop().status, 0);
+  EXPECT_TRUE(mentions(stream.read_all(), "the cluster stopped"));
+}
+
+TEST_F(Control, AMalformedQueryIsRefused) {
+  for (const std::string target :
+       {"events?sinse=1", "events?since=-1", "events?since=1&since=2", "events?topic=%4", "events?follow=maybe",
+        "events?wait=soon", "log?partition=orders-0&limit=1001", "explain"}) {
+    EXPECT_EQ(http(request("GET /v1/" + target)).status, 400) << target;
+  }
 }
 
 TEST_F(Control, AnOfflinePartitionShowsUnknownOffsets) {

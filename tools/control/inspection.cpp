@@ -40,11 +40,10 @@ Json state_json(const std::string& topic, const PartitionState& state) {
 
 Json times_json(const RecordedElection& election) {
   const auto& times = election.report.times;
-  const auto in_controller = times.told - times.noticed;
   std::optional<Duration> noticing;
-  if (election.fault) noticing = std::max(election.told - in_controller - election.fault->time, 0ns);
+  if (election.fault) noticing = std::max(times.noticed.time_since_epoch() - election.fault->time, 0ns);
   std::optional<Duration> telling;
-  if (election.took_over) telling = times.told - times.stored + (*election.took_over - election.told);
+  if (election.took_over) telling = *election.took_over - times.stored.time_since_epoch();
   const auto known = [](std::optional<Duration> time) { return time ? Json(in_milliseconds(*time)) : Json(); };
   return {{"noticing", known(noticing)},
           {"queueing", known(times.queued - times.noticed)},
