@@ -76,8 +76,9 @@ Task<bool> Client::refresh(std::vector<std::string> topics) {
   co_return true;
 }
 
-Task<TopicMetadata> Client::await_topic(std::string name, Instant deadline) {
+Task<TopicMetadata> Client::await_topic(std::string name, Instant deadline, Duration absence_patience) {
   const std::vector<std::string> names(1, name);
+  std::optional<Instant> absent_since;
   while (true) {
     const bool answered = co_await refresh(names);
     const auto& cached = topic(name);
@@ -85,6 +86,10 @@ Task<TopicMetadata> Client::await_topic(std::string name, Instant deadline) {
     if (answered) {
       note_problem(error_name(cached.error));
       if (cached.error != ErrorCode::none && !is_retriable(cached.error)) deadline = script_.now();
+      if (cached.error == ErrorCode::unknown_topic_or_partition) {
+        if (!absent_since) absent_since = script_.now();
+        if (script_.now() - *absent_since >= absence_patience) deadline = script_.now();
+      }
     }
     co_await back_off("find topic " + quote(name), deadline);
   }

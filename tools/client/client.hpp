@@ -59,8 +59,9 @@ class Client {
 
   // One attempt to bring the brokers and these topics up to date. Gives false if no server answered.
   Task<bool> refresh(std::vector<std::string> topics);
-  // Refreshes until the topic has partitions. Throws ClientError.
-  Task<TopicMetadata> await_topic(std::string name, Instant deadline);
+  // Refreshes until the topic has partitions. Throws ClientError, sooner if the brokers have said for
+  // `absence_patience` that there is no such topic.
+  Task<TopicMetadata> await_topic(std::string name, Instant deadline, Duration absence_patience = forever);
   // Pauses before a retry. Past the deadline, throws ClientError saying that `action` failed, and why.
   Task<> back_off(std::string action, Instant deadline);
 

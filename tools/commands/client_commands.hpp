@@ -41,6 +41,8 @@ class ClientCommand : public ScriptCommand {
 [[nodiscard]] CommandEntry topics_command();
 [[nodiscard]] CommandEntry configs_command();
 [[nodiscard]] CommandEntry groups_command();
+[[nodiscard]] CommandEntry elect_command();
+[[nodiscard]] CommandEntry reassign_command();
 [[nodiscard]] CommandEntry produce_command();
 [[nodiscard]] CommandEntry consume_command();
 

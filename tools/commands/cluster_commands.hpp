@@ -17,5 +17,7 @@ namespace understudy {
 [[nodiscard]] CommandEntry faults_command();
 [[nodiscard]] CommandEntry heal_command();
 [[nodiscard]] CommandEntry reset_command();
+[[nodiscard]] CommandEntry prefer_command();
+[[nodiscard]] CommandEntry broker_command();
 
 }  // namespace understudy

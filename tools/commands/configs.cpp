@@ -130,6 +130,7 @@ class Configs final : public ClientCommand {
     auto options = co_await client_options(context, timeout_);
     Client client(context.script, std::move(options));
     deadline_ = context.script.now() + timeout_;
+    if (&type() == &brokers && !names_.empty() && !names_.front().empty()) co_await check_broker(client);
     if (alter_) {
       co_await alter(client, std::move(edits), context.output);
     } else {
@@ -173,6 +174,13 @@ class Configs final : public ClientCommand {
       for (const auto name : split(list, ',')) edits.push_back({std::string(trim(name)), raw(EditKind::remove)});
     }
     return edits;
+  }
+
+  Task<> check_broker(Client& client) {
+    const std::set<std::string> no_topics;
+    const auto placement = co_await describe_placement(client, no_topics, deadline_);
+    const auto broker = parse_broker_id(names_.front());
+    if (!placement.brokers.contains(broker)) throw ClientError(placement.missing_broker(broker));
   }
 
   Task<> alter(Client& client, client::ConfigEdits edits, Output& output) {

@@ -62,14 +62,18 @@ std::filesystem::path temporary_path() {
 
 }  // namespace
 
+void check_rack(const std::string& rack) {
+  if (rack.empty() || rack.size() > rack_size_max || printable(rack) != rack) {
+    throw std::invalid_argument(quote(rack) + " cannot be the name of a rack");
+  }
+}
+
 void add_broker(ClusterShape& shape, std::string_view text) {
   const auto colon = text.find(':');
   const auto id = parse_broker_id(text.substr(0, colon));
   std::optional<std::string> rack;
   if (colon != std::string_view::npos) rack = text.substr(colon + 1);
-  if (rack && (rack->empty() || rack->size() > rack_size_max || printable(*rack) != *rack)) {
-    throw std::invalid_argument(quote(*rack) + " cannot be the name of a rack");
-  }
+  if (rack) check_rack(*rack);
   if (!shape.emplace(id, rack).second) throw std::invalid_argument(fmt::format("broker {} is named twice", raw(id)));
 }
 
@@ -197,11 +201,26 @@ void DataDirectory::claim(const ClusterShape& shape) {
   if (!files->size(".gitignore")) write_file(*files, ".gitignore", "*\n");
   // It exists before any broker's directory does, so its absence always means that it was lost.
   const bool is_new = files->make_directory(node_directory_name(zookeeper_node));
-  if (shape == stored_ && !description_damaged_ && !is_new) return;
+  if (shape != stored_ || description_damaged_ || is_new) write_description(shape);
+}
+
+void DataDirectory::reshape(const ClusterShape& shape) {
+  if (ephemeral_ || shape == stored_) return;
+  const auto before = stored_;
+  write_description(shape);
+  for (const auto& [id, rack] : before) {
+    std::error_code not_empty;
+    if (!shape.contains(id)) std::filesystem::remove(path_ / node_directory_name(id), not_empty);
+  }
+}
+
+void DataDirectory::write_description(const ClusterShape& shape) {
+  const auto files = make_posix_file_system(path_, true);
   files->remove(description_draft);
   write_file(*files, description_draft, description_text(shape));
   files->sync(description_draft);
   files->rename(description_draft, description_file);
+  stored_ = shape;
 }
 
 }  // namespace understudy

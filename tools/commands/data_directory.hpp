@@ -13,14 +13,16 @@ namespace understudy {
 // Each broker's id and rack.
 using ClusterShape = std::map<NodeId, std::optional<std::string>>;
 
-// Adds a broker written as ID[:RACK]. Throws std::invalid_argument.
+// These two throw std::invalid_argument.
+void check_rack(const std::string& rack);
+// Adds a broker written as ID[:RACK].
 void add_broker(ClusterShape& shape, std::string_view text);
 
 // The brokers named, or else `count` of them, or else three.
 [[nodiscard]] ClusterShape new_shape(ClusterShape named, std::optional<std::int32_t> count);
 
 // The directory that holds every node's files, locked while this object lives. Its functions throw std::runtime_error,
-// with a message for the user. Only `claim` changes anything.
+// with a message for the user. Only `claim` and `reshape` change anything.
 class DataDirectory {
  public:
   // With no path, a new temporary directory that goes when this object or the process does.
@@ -37,11 +39,14 @@ class DataDirectory {
 
   // Makes the directory if need be, and records the shape.
   void claim(const ClusterShape& shape);
+  // After `claim`: records that brokers have been added or removed.
+  void reshape(const ClusterShape& shape);
 
  private:
   void lock();
   void inspect();
   void read_description();
+  void write_description(const ClusterShape& shape);
 
   std::filesystem::path path_;
   bool ephemeral_;

@@ -244,6 +244,7 @@ class Consume final : public ClientCommand {
 
  private:
   static constexpr Duration default_patience = 10s;
+  static constexpr Duration absence_patience = 300ms;  // For a topic made a moment ago to reach the brokers.
 
   // An offset, or one of ListOffsets' two special times.
   [[nodiscard]] Offset checked_start() const {
@@ -265,7 +266,7 @@ class Consume final : public ClientCommand {
   }
 
   Task<> assign(Client& client, client::Consumer& consumer, Offset start, Instant deadline) {
-    const auto topic = co_await client.await_topic(topic_, deadline);
+    const auto topic = co_await client.await_topic(topic_, deadline, absence_patience);
     check_partition(topic_, topic, partition_.value_or(0));
     for (client::TopicPartition partition{topic_}; partition.index < std::ssize(topic.leaders); ++partition.index) {
       if (partition_ && partition.index != partition_) continue;

@@ -17,6 +17,7 @@ using Partition = kafka::MetadataResponse::Partition;
 using Configs = client::TopicConfigs::mapped_type;
 
 constexpr std::int8_t default_source = 5;
+constexpr Duration controller_patience = 1s;
 
 // A regular expression for whole names, in which a comma also means "or".
 class TopicPattern {
@@ -206,13 +207,38 @@ class Topics final : public ClientCommand {
     for (auto& topic : topics) std::ranges::sort(topic.partitions, {}, &Partition::index);
   }
 
+  // Replicas that a reassignment is adding do not count.
+  [[nodiscard]] std::size_t replication_factor(const Topic& topic, const Partition& partition) const {
+    const auto moving = reassignments_.find({name_of(topic), partition.index});
+    if (moving == reassignments_.end() || moving->second.replicas != partition.replica_nodes)
+      return partition.replica_nodes.size();
+    return partition.replica_nodes.size() - moving->second.adding.size();
+  }
+
+  [[nodiscard]] std::string reassignment_fields(const Topic& topic, const Partition& partition) const {
+    const auto moving = reassignments_.find({name_of(topic), partition.index});
+    if (moving == reassignments_.end()) return {};
+    return fmt::format("\tAdding Replicas: {}\tRemoving Replicas: {}", join(moving->second.adding, ","),
+                       join(moving->second.removing, ","));
+  }
+
+  // Only the controller knows, and a description is most wanted when it cannot be reached.
+  Task<> find_reassignments(Client& client, Output& output) {
+    try {
+      reassignments_ =
+          co_await list_reassignments(client, std::min(deadline_, client.script().now() + controller_patience));
+    } catch (const ClientError& error) {
+      output.error_line("understudy: reassignments are not shown; {}", error.what());
+    }
+  }
+
   [[nodiscard]] bool shows(const kafka::MetadataResponse& cluster, const Topic& topic, const Configs& configs,
                            const Partition& partition) const {
     if (!filters_partitions()) return !with_overrides_;
     const auto isr = partition.isr_nodes.size();
     const bool led =
         std::ranges::any_of(cluster.brokers, [&](const auto& broker) { return broker.node_id == partition.leader_id; });
-    return (under_replicated_ && isr < partition.replica_nodes.size()) || (unavailable_ && !led) ||
+    return (under_replicated_ && isr < replication_factor(topic, partition)) || (unavailable_ && !led) ||
            (under_min_isr_ && (!led || isr < min_isr_of(topic, configs))) ||
            (at_min_isr_ && isr == min_isr_of(topic, configs));
   }
@@ -222,11 +248,12 @@ class Topics final : public ClientCommand {
     std::ranges::transform(cluster.topics, std::back_inserter(names), name_of);
     auto all_configs = co_await describe_topic_configs(client, names, deadline_);
     auto details = co_await describe_partitions(client, names, deadline_);
+    co_await find_reassignments(client, output);
     auto described = Json::array();
     for (auto& topic : cluster.topics) {
       auto& configs = all_configs[name_of(topic)];
       const auto counts = std::pair(topic.partitions.size(),
-                                    topic.partitions.empty() ? 0 : topic.partitions.front().replica_nodes.size());
+                                    topic.partitions.empty() ? 0 : replication_factor(topic, topic.partitions.front()));
       std::erase_if(topic.partitions, [&](const Partition& each) { return !shows(cluster, topic, configs, each); });
       std::erase_if(configs, [](const auto& each) { return each.is_default || each.config_source == default_source; });
       if ((with_overrides_ && configs.empty()) || (filters_partitions() && topic.partitions.empty())) continue;
@@ -242,7 +269,7 @@ class Topics final : public ClientCommand {
   // Partitions and replicas, before any filter.
   using Counts = std::pair<std::size_t, std::size_t>;
 
-  static Json to_json(const Topic& topic, Counts counts, const Configs& configs) {
+  [[nodiscard]] Json to_json(const Topic& topic, Counts counts, const Configs& configs) const {
     Json value{{"topic", name_of(topic)},         {"topic_id", topic.topic_id.text()},
                {"partition_count", counts.first}, {"replication_factor", counts.second},
                {"configs", Json::object()},       {"partitions", Json::array()}};
@@ -252,6 +279,10 @@ class Topics final : public ClientCommand {
                                      {"leader", partition.leader_id == no_node ? Json() : Json(partition.leader_id)},
                                      {"replicas", partition.replica_nodes},
                                      {"isr", partition.isr_nodes}});
+      if (const auto moving = reassignments_.find({name_of(topic), partition.index}); moving != reassignments_.end()) {
+        value["partitions"].back()["adding_replicas"] = moving->second.adding;
+        value["partitions"].back()["removing_replicas"] = moving->second.removing;
+      }
     }
     return value;
   }
@@ -268,11 +299,12 @@ class Topics final : public ClientCommand {
     }
     for (const auto& partition : topic.partitions) {
       const auto& detail = details[{name_of(topic), partition.index}];
-      text += fmt::format("\tTopic: {}\tPartition: {}\tLeader: {}\tReplicas: {}\tIsr: {}\tElr: {}\tLastKnownElr: {}\n",
-                          name_of(topic), partition.index,
-                          partition.leader_id == no_node ? "none" : std::to_string(raw(partition.leader_id)),
-                          join(partition.replica_nodes, ","), join(partition.isr_nodes, ","),
-                          optional_brokers(detail.eligible_leader_replicas), optional_brokers(detail.last_known_elr));
+      text += fmt::format(
+          "\tTopic: {}\tPartition: {}\tLeader: {}\tReplicas: {}\tIsr: {}{}\tElr: {}\tLastKnownElr: {}\n",
+          name_of(topic), partition.index,
+          partition.leader_id == no_node ? "none" : std::to_string(raw(partition.leader_id)),
+          join(partition.replica_nodes, ","), join(partition.isr_nodes, ","), reassignment_fields(topic, partition),
+          optional_brokers(detail.eligible_leader_replicas), optional_brokers(detail.last_known_elr));
     }
     return text;
   }
@@ -298,6 +330,7 @@ class Topics final : public ClientCommand {
   bool with_overrides_ = false;
   Duration timeout_ = 10s;
   Instant deadline_;
+  client::Reassignments reassignments_;
 };
 
 }  // namespace

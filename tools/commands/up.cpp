@@ -12,6 +12,7 @@
 #include "tools/commands/process.hpp"
 #include "tools/commands/up_arguments.hpp"
 #include "tools/control/http.hpp"
+#include "tools/control/operation_routes.hpp"
 
 namespace understudy {
 namespace {
@@ -26,8 +27,21 @@ struct ControlCall {
   ControlServer::Respond respond;
 };
 
-Task<> answer(Script& script, ControlCall call) {
-  call.respond(co_await serve_control_request(script, std::move(call.request)));
+Task<> answer(Script& script, ControlCall call, DataDirectory& directory) {
+  const bool resizes = may_resize(call.request);
+  auto response = co_await serve_control_request(script, std::move(call.request));
+  if (resizes) {
+    const auto spec = co_await cluster_spec(script);
+    ClusterShape shape;
+    for (const auto& broker : spec.brokers) shape[broker.id] = broker.rack;
+    try {
+      directory.reshape(shape);
+    } catch (const std::runtime_error& error) {
+      response =
+          error_response(500, std::string("the cluster has changed, but its new shape is not stored: ") + error.what());
+    }
+  }
+  call.respond(std::move(response));
 }
 
 class Up final : public Command {
@@ -92,7 +106,7 @@ class Up final : public Command {
  private:
   struct Running {
     const ClusterSpec& spec;
-    const DataDirectory& directory;
+    DataDirectory& directory;
     ControlServer& control;
     Output& output;
   };
@@ -140,8 +154,9 @@ class Up final : public Command {
       stop = true;
       changed.notify();
     });
-    script.on<ControlCall>(
-        [&](ControlCall& call, const Sender& /*sender*/) { script.start(answer(script, std::move(call))); });
+    script.on<ControlCall>([&](ControlCall& call, const Sender& /*sender*/) {
+      script.start(answer(script, std::move(call), running.directory));
+    });
 
     TaskGroup starting(script);
     starting.start_unjoined(become_ready(script, running));

@@ -8,11 +8,13 @@
 #include "protocol/topic_name.hpp"
 #include "runtime/runtime.hpp"
 #include "runtime/settings/sources.hpp"
+#include "tools/commands/described_cluster.hpp"
 
 namespace understudy {
 namespace {
 
 constexpr std::int32_t brokers_max = 1000;
+constexpr std::size_t description_mebibytes_max = 256;
 constexpr std::int32_t port_max = 65535;
 
 bool is_wildcard(std::string_view host) { return host == "0.0.0.0" || host == "::"; }
@@ -57,6 +59,28 @@ void add_assignment(std::map<NodeId, Properties>& assignments, std::string_view 
   assignments[broker][name] = text.substr(equals + 1);
 }
 
+// After --brokers, --broker and --topic have been read.
+void add_likeness(UpArguments& arguments, const std::string& path) {
+  if (arguments.broker_count)
+    throw std::invalid_argument("the file names the brokers; add to them with --broker, not --brokers");
+  DescribedCluster cluster;
+  try {
+    cluster = parse_described_cluster(read_text_file(path, description_mebibytes_max));
+  } catch (const std::invalid_argument& error) {
+    throw std::invalid_argument(printable(path) + ": " + error.what());
+  }
+  if (std::ssize(cluster.brokers) > brokers_max)
+    throw std::invalid_argument(fmt::format("the file names over {} brokers", brokers_max));
+  for (const auto broker : cluster.brokers) arguments.named_brokers.try_emplace(broker);
+  for (const auto& topic : arguments.topics) {
+    if (std::ranges::count(cluster.topics, topic.name, &TopicRequest::name) == 0) continue;
+    throw std::invalid_argument(fmt::format("the file has {} already, so leave out its --topic", topic.name));
+  }
+  std::ranges::move(cluster.topics, std::back_inserter(arguments.topics));
+  arguments.likeness_notes = std::move(cluster.notes);
+  arguments.keeps_displaced_leaders = cluster.has_displaced_leader;
+}
+
 void check_mode(const std::string& mode) {
   if (mode == "kraft") throw std::invalid_argument("kraft is not available; the only mode is zookeeper");
   if (mode != "zookeeper") throw std::invalid_argument(quote(mode) + " is not a mode; the only one is zookeeper");
@@ -96,6 +120,9 @@ void UpArguments::describe(Options& options) {
       [this](const std::string& text) { add_broker(named_brokers, text); });
   add("--topic", "NAME[:PARTITIONS[:REPLICAS]]", true, "Create this topic unless it exists; may be repeated",
       [this](const std::string& text) { add_topic(topics, text); });
+  add("--like", "FILE", false,
+      "Copy the brokers, topics, replicas and leaders in saved `kafka-topics --describe` output",
+      [this](const std::string& path) { add_likeness(*this, path); });
   add("--mode", "zookeeper", false, "Where metadata lives", check_mode);
   add("--profile", "fast|kafka", false, "Quick failover and synced writes (the default), or Kafka's own defaults",
       [this](const std::string& text) { profile = parse_profile(text); });
@@ -143,6 +170,16 @@ ClusterSpec UpArguments::plan(const ClusterShape& shape, const char* const* envi
   Properties given;
   add_source(given, "a KAFKA_ variable", [&] { return variables.settings; });
   if (config_file) add_source(given, printable(*config_file), [&] { return read_properties_file(*config_file); });
+
+  for (const auto& note : likeness_notes) output.error_line("understudy: --like: {}", note);
+  const auto* rebalance = "auto.leader.rebalance.enable";
+  const bool is_set =
+      given.contains(rebalance) || (assignments.contains(no_node) && assignments.at(no_node).contains(rebalance));
+  if (keeps_displaced_leaders && !is_set) {
+    given[rebalance] = "false";
+    output.error_line("understudy: --like: some leaders are not the preferred ones, so {} is false unless you set it",
+                      rebalance);
+  }
 
   ClusterSpec spec{.settings = settle(given, no_node), .topics = topics};
   for (const auto& [id, rack] : shape) {

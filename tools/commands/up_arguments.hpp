@@ -20,6 +20,8 @@ struct UpArguments {
   std::optional<std::int32_t> broker_count;
   ClusterShape named_brokers;
   std::vector<TopicRequest> topics;
+  std::vector<std::string> likeness_notes;  // Where the cluster differs from the file of --like.
+  bool keeps_displaced_leaders = false;
   Profile profile = Profile::fast;
   std::optional<std::string> config_file;
   std::map<NodeId, Properties> assignments;  // From --set. Those for every broker are under no_node.

@@ -53,14 +53,32 @@ Task<> await_ready(Script& script, const std::vector<TopicRequest>& topics, cons
   if (topics.empty()) co_return;
 
   std::vector<TopicRequest> missing;
+  std::size_t not_copied = 0;
   for (const auto& topic : topics) {
     const auto stored = status.partitions_of(topic.name);
-    stored.empty() ? missing.push_back(topic) : report_difference(topic, stored, output);
+    if (stored.empty()) {
+      missing.push_back(topic);
+    } else if (topic.layout.empty()) {
+      report_difference(topic, stored, output);
+    } else {
+      ++not_copied;
+    }
   }
-  co_await create_topics(script, status.controller, std::move(missing), settings);
+  if (not_copied > 0) {
+    output.error_line(
+        "understudy: --like: {} of the topics already exist, and stay as they are; `understudy reset` copies them "
+        "afresh",
+        not_copied);
+  }
+  co_await create_topics(script, status.controller, missing, settings);
   co_await await_commands(script, status);
 
   const Obstacle unwritable = [&](const ClusterStatus& now) {
+    for (const auto& topic : missing) {
+      for (const auto& partition : now.partitions_of(topic.name)) {
+        if (partition.state.is_being_reassigned()) return partition.name.text() + " lacks a replica";
+      }
+    }
     std::string obstacle;
     for (const auto& topic : topics) {
       if (obstacle.empty()) obstacle = write_obstacle(now, topic.name, settings);

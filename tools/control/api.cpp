@@ -10,6 +10,7 @@
 #include "tools/control/fault_routes.hpp"
 #include "tools/control/inspection.hpp"
 #include "tools/control/openapi.hpp"
+#include "tools/control/operation_routes.hpp"
 #include "tools/control/reset.hpp"
 
 namespace understudy {
@@ -146,6 +147,10 @@ constexpr auto routes = std::to_array<Route>({
     {"DELETE", "/v1/faults/", delete_fault},
     {"POST", "/v1/wait", post_wait},
     {"POST", "/v1/reset", post_reset},
+    {"POST", "/v1/prefer", post_prefer},
+    {"POST", "/v1/brokers", post_broker},
+    {"DELETE", "/v1/brokers/", delete_broker},
+    {"POST", "/v1/drain", post_drain},
     {"POST", "/v1/shutdown", post_shutdown},
     {"GET", "/v1/openapi.json", get_openapi},
 });

@@ -49,6 +49,7 @@ constexpr const Api* served_apis[] = {
 
     &describe_configs_api,
     &alter_configs_api,
+    &alter_replica_log_dirs_api,
     &describe_log_dirs_api,
     &create_partitions_api,
     &delete_groups_api,

@@ -36,6 +36,7 @@ extern const Api elect_leaders_api;
 extern const Api alter_partition_reassignments_api;
 extern const Api list_partition_reassignments_api;
 extern const Api describe_log_dirs_api;
+extern const Api alter_replica_log_dirs_api;
 extern const Api describe_topic_partitions_api;
 extern const Api init_producer_id_api;
 extern const Api add_partitions_to_txn_api;

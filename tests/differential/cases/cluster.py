@@ -1,4 +1,4 @@
-"""ApiVersions, Metadata, DescribeCluster, DescribeTopicPartitions, DescribeLogDirs and FindCoordinator."""
+"""ApiVersions, Metadata, DescribeCluster, DescribeTopicPartitions, the log directories and FindCoordinator."""
 
 import struct
 from functools import reduce
@@ -164,6 +164,20 @@ def describe_log_dirs(k):
     }.items():
         k.sweep(label, request("DescribeLogDirs", Topics=topics), view=view)
     k.check("at a follower", request("DescribeLogDirs", 2, Topics=None), view=view)
+
+
+@case
+def alter_replica_log_dirs(k):
+    topic = make_topic(k, "topic", [1, 2], [2, 3])
+    k.prepare(produce(topic))
+    (directory,) = k.ask(request("DescribeLogDirs", 1, Topics=[])).Results
+    for label, (path, index) in {
+        "where it is": (directory.LogDir, 0),
+        "on another broker": (directory.LogDir, 1),
+        "unknown directory": ("/no/such/directory", 0),
+    }.items():
+        dirs = [{"Path": path, "Topics": [{"Name": topic.name, "Partitions": [index]}]}]
+        k.sweep(label, request("AlterReplicaLogDirs", 1, Dirs=dirs))
 
 
 def partition_for(key, count):
