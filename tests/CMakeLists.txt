@@ -59,6 +59,8 @@ understudy_client_test(tutorial_test)
 add_test(NAME Differential.RepliesMatchKafka COMMAND python3 -B -m tests.differential $<TARGET_FILE:understudy>
          WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
 set_tests_properties(Differential.RepliesMatchKafka PROPERTIES LABELS clients RUN_SERIAL ON TIMEOUT 900)
+understudy_client_test(election_parity_test)
+set_tests_properties(election_parity_test PROPERTIES RUN_SERIAL ON)
 foreach(library java_classic java_consumer_protocol franz_go sarama aiokafka)
   understudy_client_test(libraries_test.Libraries.test_${library})
 endforeach()

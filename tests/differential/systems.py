@@ -1,7 +1,5 @@
 """The two clusters, set up alike."""
 
-from pathlib import Path
-
 from tools.scripts import maven
 from tools.scripts.clusters import BROKER_IDS, Understudy
 from tools.scripts.real_kafka import KraftKafka
@@ -41,11 +39,6 @@ class Kafka(KraftKafka):
         """The run is too short to repay the optimising compiler."""
         options = ("-Xmx512M", "-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1", f"-Djava.io.tmpdir={self.directory}")
         return ["java", *options, maven.LOG_WARNINGS, "-cp", self.class_path, *arguments]
-
-    @property
-    def clients_jar(self):
-        folders = (Path(entry).parent for entry in self.class_path.split(":"))
-        return next(jar for folder in folders for jar in folder.glob(f"kafka-clients-{self.version}.jar"))
 
 
 def understudy(program):

@@ -52,7 +52,8 @@ class Cluster(ABC):
 
     def __exit__(self, *_: object) -> None:
         self.kill()
-        shutil.rmtree(self.directory)
+        # A killed ephemeral cluster is removing its own files at the same time.
+        shutil.rmtree(self.directory, ignore_errors=True)
 
     def prepare(self) -> None:  # noqa: B027  # Most clusters have nothing to prepare.
         """Writes what the processes need before they start."""

@@ -57,6 +57,11 @@ class RealKafka(Cluster):
     def log_directory(self, node: int) -> Path:
         return self.directory / f"broker-{node}"
 
+    @property
+    def clients_jar(self) -> Path:
+        folders = (Path(entry).parent for entry in self.class_path.split(":"))
+        return next(jar for folder in folders for jar in folder.glob(f"kafka-clients-{self.version}.jar"))
+
     def java(self, heap: str, *arguments: str | Path) -> Command:
         return [
             *("java", f"-Xms{heap}", f"-Xmx{heap}", *COLLECTOR, LASTING_COMPILER_THREADS),
@@ -107,6 +112,9 @@ class ZooKeeperKafka(RealKafka):
             "clientPortAddress": host,
             "clientPort": port,
             "admin.enableServer": "false",
+            # Sessions expire on a tick, and last from two ticks up.
+            "tickTime": 250,
+            "maxSessionTimeout": 60000,
         }
         properties = write_properties(self.directory / "zookeeper.properties", settings)
         self.spawn(
