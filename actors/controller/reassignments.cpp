@@ -59,7 +59,7 @@ Failure check_reassignment(const Draft& draft, const std::string& topic, std::in
   if (target) {
     if (auto failure = check_assigned_brokers(image, *target)) return failure;
   } else if (!state.is_being_reassigned()) {
-    return {ErrorCode::no_reassignment_in_progress, "No partition reassignment is in progress."};
+    return {ErrorCode::no_reassignment_in_progress};
   }
   if (partition->phase == PartitionPhase::created) {
     return {ErrorCode::leader_not_available, fmt::format("Partition {}:{} has never had a leader.", topic, index)};
@@ -114,6 +114,7 @@ kafka::AlterPartitionReassignmentsResponse decide_alter_reassignments(
     Draft& draft, const kafka::AlterPartitionReassignmentsRequest& request, std::int16_t /*version*/) {
   kafka::AlterPartitionReassignmentsResponse response;
   response.allow_replication_factor_change = request.allow_replication_factor_change;
+  if (request.topics.empty()) response.error_message = "";
   for (const auto& topic : request.topics) {
     auto& result = response.topics.emplace_back();
     result.name = topic.name;

@@ -247,5 +247,17 @@ TEST(Reassignment, AReplicaThatIsRemovedAndAddedBackAtOnceCopiesTheLogAgain) {
   });
 }
 
+TEST(Reassignment, ALateStopReplicaDoesNotDeleteAReplicaThatWasGivenBack) {
+  Stage stage;
+  stage.cluster.call(1, reassignment(Numbers{1, 2}));
+  const auto removed_in = stage.state().leader_epoch;
+  stage.cluster.call(1, reassignment(Numbers{1, 2, 3}));
+  stage.expect_on({1, 2, 3});
+  const auto status = stage.cluster.status();
+  const ControllerStamp stamp{status.controller, status.controller_epoch, status.broker(NodeId{3})->view->epoch};
+  stage.send({NodeId{3}, Role::broker}, StopReplica{stamp, {stage.id}, {{stage.id, removed_in}}});
+  stage.expect_on({1, 2, 3});
+}
+
 }  // namespace
 }  // namespace understudy
