@@ -60,6 +60,7 @@ ClusterSpec plain_cluster(Runtime& runtime, std::int32_t broker_count, const Sha
     const auto port = runtime.reserve_port("127.0.0.1", 0);
     spec.brokers.push_back({.id = NodeId{id}, .port = port, .advertised = {"127.0.0.1", port}, .settings = settings});
   }
+  spec.zookeeper_port = runtime.reserve_port("127.0.0.1", 0);
   return spec;
 }
 

@@ -5,6 +5,7 @@
 
 #include "actors/broker/node.hpp"
 #include "actors/cluster/targets.hpp"
+#include "actors/controller/znode_guard.hpp"
 #include "actors/zookeeper/node.hpp"
 #include "runtime/text.hpp"
 
@@ -65,7 +66,8 @@ void Nodes::start(const std::vector<NodeId>& nodes) {
     auto& life = lives_.at(node);
     life.status = {.id = node};
     if (node == zookeeper_node) {
-      life.incarnation = runtime_.start_node(node, Role::zookeeper, zookeeper_node_actor(spec_.settings, running));
+      life.incarnation = runtime_.start_node(
+          node, Role::zookeeper, zookeeper_node_actor(spec_.settings, running, {spec_.zookeeper_port, guard_znodes}));
       continue;
     }
     const auto& broker = *std::ranges::find(spec_.brokers, node, &BrokerSpec::id);

@@ -1,6 +1,8 @@
 #include "actors/controller/candidate.hpp"
 
 #include "actors/controller/active.hpp"
+#include "actors/controller/admin_znodes.hpp"
+#include "actors/controller/edited_topics.hpp"
 #include "actors/controller/zk_store.hpp"
 #include "actors/controller/znodes.hpp"
 #include "actors/zookeeper/ops.hpp"
@@ -30,7 +32,7 @@ class Candidate final : public Machine {
   void receive(Message& message, const Sender& sender) override {
     const auto handle = [&](auto& body) { on(body, sender); };
     if (controller_ && controller_->receive(message, sender)) return;
-    if (message.visit<SessionReady, SessionEnded, SessionAnswer, ZkEvent, Timer>(handle)) return;
+    if (message.visit<SessionReady, SessionEnded, SessionAnswer, WatchesFired, Timer>(handle)) return;
     if (message.visit<ControllerStep, LinkReset>([](const auto& /*for_the_controller*/) {})) return;
     if (!refuse_controller_request(context_, message, sender, ErrorCode::not_controller)) {
       unexpected_message(context_, message);
@@ -56,12 +58,23 @@ class Candidate final : public Machine {
     if (auto failure = store_->failure()) give_up(*failure);
   }
 
-  void on(const ZkEvent& event, const Sender& /*sender*/) {
-    if (event.path == znodes::broker_ids && controller_) {
-      read_brokers();
-    } else if (event.path == znodes::controller || !awaited_.empty()) {
-      look();
+  void on(WatchesFired& fired, const Sender& /*sender*/) {
+    std::vector<ZkEvent> edits;
+    for (auto& event : fired.events) {
+      if (znodes::is_editable(event.path)) {
+        // Those that come before a load has ended are covered by the reads that follow it.
+        const bool matters = edited_topics_ && event.kind != ZkEventKind::children_changed;
+        if (matters && !store_->is_own(event)) edits.push_back(std::move(event));
+      } else if (event.path == znodes::broker_ids && admin_znodes_) {
+        read_brokers();
+      } else if (event.path == znodes::controller || !awaited_.empty()) {
+        look();
+      }
     }
+    if (edits.empty()) return;
+    edited_topics_->notice(edits);
+    if (!admin_znodes_) return;
+    for (const auto& event : edits) admin_znodes_->notice(event);
   }
 
   void on(const Timer& timer, const Sender& /*sender*/) {
@@ -118,7 +131,12 @@ class Candidate final : public Machine {
     store_.emplace(context_, ++terms_, epoch, epoch_version);
     store_->load([this, elected = report_clock(context_)](const std::vector<MetadataRecord>& stored) {
       controller_.emplace(context_, settings_, zookeeper_policy(settings_->profile), epoch_, *store_, stored, elected);
-      read_brokers();
+      edited_topics_.emplace(context_, *store_, *controller_, settings_->profile);
+      edited_topics_->start(served_epoch_ != epoch_, [this] {
+        served_epoch_ = epoch_;
+        read_brokers();
+        admin_znodes_.emplace(context_, *store_, *controller_);
+      });
     });
   }
 
@@ -144,6 +162,13 @@ class Candidate final : public Machine {
       context_.log(LogLevel::debug, "No longer acting as the controller of epoch {}", epoch_);
       controller_->resign();
     }
+    if (store_) {
+      ZkRequest request;
+      for (const auto* root : znodes::editable) request.ops.push_back(zk::remove_watches(root));
+      calls_.call(std::move(request), [](const auto& /*results*/) {});
+    }
+    admin_znodes_.reset();
+    edited_topics_.reset();
     controller_.reset();
     store_.reset();
   }
@@ -155,10 +180,13 @@ class Candidate final : public Machine {
   std::vector<NodeId> awaited_;  // Empty once there has been an election, or the wait is over.
   SessionCalls calls_{context_, 0, [] {}};
   ZkSessionId session_ = no_zk_session;
-  ControllerEpoch epoch_{};  // The last that this broker won.
+  ControllerEpoch epoch_{};         // The last that this broker won.
+  ControllerEpoch served_epoch_{};  // The last in which it finished loading.
   std::uint32_t terms_ = 0;
   std::optional<ZkStore> store_;
   std::optional<ActiveController> controller_;
+  std::optional<EditedTopics> edited_topics_;
+  std::optional<AdminZnodes> admin_znodes_;
 };
 
 }  // namespace

@@ -60,17 +60,19 @@ class Registrar final : public Machine, private ZkClient::Listener {
     check_cluster_id();
   }
 
-  void watch_fired(ZkEvent event) override {
+  void watches_fired(std::vector<ZkEvent> events) override {
     if (leaver_) return;
-    if (event.path != own_path()) return context_.send(context_.local(Role::controller), std::move(event));
-    register_broker();
+    if (std::erase_if(events, [path = own_path()](const ZkEvent& event) { return event.path == path; }) > 0) {
+      register_broker();
+    }
+    if (!events.empty()) context_.send(context_.local(Role::controller), WatchesFired{std::move(events)});
   }
 
   // A broker with logs must not join a cluster that does not know them: its first command would be to delete them.
   void check_cluster_id() {
     ZkRequest request;
     if (registration_.cluster_id.empty()) {
-      for (const auto* path : znodes::skeleton) request.ops.push_back(zk::create(path));
+      request.ops = znodes::create_skeleton();
       request.ops.push_back(zk::create(znodes::cluster_id, znodes::format_cluster_id(context_.random().uuid().text())));
     }
     request.ops.push_back(zk::get_data(znodes::cluster_id));

@@ -9,7 +9,7 @@
 
 namespace understudy {
 
-// The registrar also passes on each ZkEvent, and answers a tagged ZkRequest with a SessionAnswer.
+// The registrar also answers a tagged ZkRequest with a SessionAnswer.
 
 // The broker is registered, and the connection is new: no watch is left, and no earlier request can still run.
 struct SessionReady {
@@ -17,6 +17,10 @@ struct SessionReady {
 };
 
 struct SessionEnded {};
+
+struct WatchesFired {
+  std::vector<ZkEvent> events;
+};
 
 struct SessionAnswer {
   ZkOutcome outcome;

@@ -1,11 +1,10 @@
 #include "actors/controller/zk_store.hpp"
 
+#include <algorithm>
+
 #include "actors/controller/znodes.hpp"
 #include "actors/zookeeper/ops.hpp"
 #include "protocol/malformed.hpp"
-#include "protocol/topic_name.hpp"
-#include "runtime/settings/dynamic.hpp"
-#include "runtime/text.hpp"
 
 namespace understudy {
 namespace {
@@ -14,50 +13,14 @@ namespace {
 constexpr std::size_t multi_bytes_max = std::size_t{128} << 10;
 constexpr std::size_t reads_per_request_max = 2048;
 
-// Runs `parse` on a znode's data, and names the znode if that fails.
-auto parse_znode(const ZkResult& result, const auto& path, const auto& parse) {
-  try {
-    if (!result.ok()) throw Malformed("it is missing");
-    return parse(result.data);
-  } catch (const Malformed& error) {
-    throw Malformed(fmt::format("ZooKeeper's {} cannot be read: {}", printable(path()), printable(error.what())));
-  }
-}
+std::size_t hash_of(ZkEventKind kind, const std::string& path) { return std::hash<std::string>()(path) + raw(kind); }
 
-NodeId broker_named(const std::string& name) {
-  const auto id = parse_number<std::int32_t>(name);
-  if (!id || *id < 0) throw Malformed("its name is not a broker's id");
-  return NodeId{*id};
-}
-
-Properties parse_overrides(ResourceType type, const std::string& data) {
-  auto overrides = znodes::parse_config(data);
-  if (const auto failure = check_stored_overrides(type, overrides)) throw Malformed(failure.message);
-  return overrides;
-}
-
-// Each is true if it changed anything.
-bool set_moves(std::map<std::int32_t, std::vector<NodeId>>& moves, std::int32_t index, const std::vector<NodeId>& to) {
-  return to.empty() ? moves.erase(index) > 0 : std::exchange(moves[index], to) != to;
-}
-
-bool set_assignment(TopicRecord& topic, const PartitionState& state) {
-  const bool adding = set_moves(topic.adding_replicas, state.id.index, state.adding_replicas);
-  const bool removing = set_moves(topic.removing_replicas, state.id.index, state.removing_replicas);
-  auto& replicas = topic.assignment.at(static_cast<std::size_t>(state.id.index));
-  if (replicas == state.replicas) return adding || removing;
-  replicas = state.replicas;
-  return true;
+ZkEventKind event_of(ZkOpKind write) {
+  if (write == ZkOpKind::set_data) return ZkEventKind::data_changed;
+  return write == ZkOpKind::create ? ZkEventKind::created : ZkEventKind::deleted;
 }
 
 }  // namespace
-
-struct ZkStore::Load {
-  Loaded done;
-  std::vector<MetadataRecord> records;
-  std::vector<TopicRecord> topics;
-  std::vector<std::string> deletions;  // Sorted.
-};
 
 ZkStore::ZkStore(Context& context, std::uint32_t series, ControllerEpoch epoch, std::int32_t epoch_version)
     : context_(context),
@@ -71,6 +34,12 @@ void ZkStore::answer(Tag tag, SessionAnswer& answer) {
   } catch (const Malformed& error) {
     failure_ = {Failure::Kind::unreadable, error.what()};
   }
+}
+
+bool ZkStore::is_own(const ZkEvent& event) {
+  if (own_events_.empty() || own_events_.front() != hash_of(event.kind, event.path)) return false;
+  own_events_.pop_front();
+  return true;
 }
 
 void ZkStore::read(std::vector<ZkOp> ops, SessionCalls::Callback done) {
@@ -93,135 +62,33 @@ void ZkStore::read(std::vector<ZkOp> ops, SessionCalls::Callback done) {
   } while (!rest.empty());
 }
 
-void ZkStore::load(Loaded done) {
-  read({zk::get_children(znodes::topics), zk::get_children(znodes::handled_brokers),
-        zk::get_children(znodes::topic_deletions), zk::get_data(znodes::producer_id_block),
-        zk::exists(znodes::write_chain), zk::get_children(znodes::broker_configs),
-        zk::get_children(znodes::group_configs)},
-       [this, load = std::make_shared<Load>(Load{std::move(done)})](std::vector<ZkResult>& results) {
-         load->deletions = std::move(results[2].children);
-         std::ranges::sort(load->deletions);
-         if (!results[3].data.empty()) {
-           const auto path = [] { return znodes::producer_id_block; };
-           load->records.emplace_back(parse_znode(results[3], path, znodes::parse_producer_ids));
-         }
-         chain_version_ = results[4].stat.version;
-         // Answers come in order, so these two are done before the topics are.
-         load_settings(load, ResourceType::broker, std::move(results[5].children));
-         load_settings(load, ResourceType::group, std::move(results[6].children));
-         load_topics(load, results);
-       });
+void ZkStore::try_write(ZkOp op, std::function<void(bool written)> done) {
+  calls_.call({{zk::check(znodes::controller_epoch, epoch_version_), std::move(op)}, true},
+              [this, done = std::move(done)](const std::vector<ZkResult>& results) {
+                if (results.front().ok()) return done(results.back().ok());
+                failure_ = {Failure::Kind::deposed};
+              });
 }
 
-void ZkStore::load_settings(const std::shared_ptr<Load>& load, ResourceType type, std::vector<std::string> names) {
-  const auto* parent = type == ResourceType::broker ? znodes::broker_configs : znodes::group_configs;
-  std::vector<ZkOp> ops;
-  ops.reserve(names.size());
-  for (const auto& name : names) ops.push_back(zk::get_data(znodes::child(parent, name)));
-  read(std::move(ops), [this, load, type, parent, names = std::move(names)](std::vector<ZkResult>& results) {
-    for (auto next = results.begin(); const auto& name : names) {
-      const auto path = [&] { return znodes::child(parent, name); };
-      load->records.emplace_back(parse_znode(*next++, path, [&](const std::string& data) {
-        return SettingsRecord{{type, znodes::parse_config_name(name), parse_overrides(type, data)}};
-      }));
-      config_paths_.insert(path());
-    }
-  });
+void ZkStore::repair(ZkOp op) { add_together(std::move(op)); }
+
+StoredTopic* ZkStore::find_topic(std::string_view name) {
+  const auto id = topic_ids_.find(name);
+  return id == topic_ids_.end() ? nullptr : &topics_.at(id->second);
 }
 
-void ZkStore::load_topics(const std::shared_ptr<Load>& load, const std::vector<ZkResult>& listings) {
-  const auto& names = listings[0].children;
-  const auto& brokers = listings[1].children;
-  std::vector<ZkOp> ops;
-  for (const auto& name : names) {
-    ops.push_back(zk::get_data(znodes::child(znodes::topics, name)));
-    ops.push_back(zk::get_data(znodes::child(znodes::topic_configs, name)));
-  }
-  for (const auto& broker : brokers) ops.push_back(zk::get_data(znodes::child(znodes::handled_brokers, broker)));
-
-  read(std::move(ops), [this, load, names, brokers](std::vector<ZkResult>& results) {
-    auto next = results.begin();
-    const auto take = [&next](const char* parent, const std::string& name, const auto& parse) {
-      const auto path = [&] { return znodes::child(parent, name); };
-      return parse_znode(*next++, path, parse);
-    };
-    for (const auto& name : names) {
-      auto record = take(znodes::topics, name, [&](const std::string& data) {
-        if (const auto failure = check_topic_name(name)) throw Malformed(failure.message);
-        auto parsed = znodes::parse_topic(data, name);
-        if (topics_.contains(parsed.topic.id)) throw Malformed("another topic has its id");
-        return parsed;
-      });
-      record.topic.overrides = take(znodes::topic_configs, name,
-                                    [](const std::string& data) { return parse_overrides(ResourceType::topic, data); });
-      topics_[record.topic.id] = {name, std::vector<bool>(record.assignment.size()), record};
-      load->topics.push_back(std::move(record));
-    }
-    RegistrationsHandledRecord handled;
-    for (const auto& name : brokers) {
-      const auto parse = [&name](const std::string& data) { return znodes::parse_handled(data, broker_named(name)); };
-      handled_brokers_.insert(handled.registrations.emplace_back(take(znodes::handled_brokers, name, parse)).broker);
-    }
-    load->records.emplace_back(std::move(handled));
-    load_states(load);
-  });
+StoredTopic& ZkStore::keep(StoredTopic topic) {
+  const auto id = topic.record.topic.id;
+  if (topics_.contains(id)) throw Malformed("another topic has its id");
+  topic_ids_[topic.name()] = id;
+  topics_[id] = std::move(topic);
+  return revise(id);
 }
 
-void ZkStore::load_states(const std::shared_ptr<Load>& load) {
-  std::vector<ZkOp> ops;
-  for (const auto& record : load->topics) {
-    for (std::size_t index = 0; index < record.assignment.size(); ++index) {
-      ops.push_back(zk::get_data(znodes::state_of(record.topic.name, index)));
-    }
-  }
-  read(std::move(ops), [this, load](std::vector<ZkResult>& results) {
-    auto next = results.begin();
-    for (const auto& record : load->topics) {
-      const auto& info = record.topic;
-      auto& stored = topics_.at(info.id);
-      load->records.emplace_back(record);
-      for (std::size_t index = 0; index < record.assignment.size(); ++index) {
-        const auto& result = *next++;
-        if (!result.ok()) continue;
-        stored.has_state[index] = true;
-        const auto path = [&] { return znodes::state_of(info.name, index); };
-        load->records.emplace_back(parse_znode(result, path, [&](const std::string& data) {
-          auto known = assigned_state(record, index);
-          known.partition_epoch = PartitionEpoch{result.stat.version};
-          return znodes::parse_state(data, std::move(known));
-        }));
-      }
-      if (std::ranges::binary_search(load->deletions, info.name)) {
-        load->records.emplace_back(DeleteTopicRecord{info.id});
-      }
-    }
-    load->done(load->records);
-  });
-}
-
-void ZkStore::read_brokers(BrokersRead done) {
-  calls_.call({{zk::watching(zk::get_children(znodes::broker_ids))}}, [this, done = std::move(done)](auto& listing) {
-    const auto& names = listing.front().children;
-    std::vector<ZkOp> ops;
-    ops.reserve(names.size());
-    for (const auto& name : names) ops.push_back(zk::get_data(znodes::child(znodes::broker_ids, name)));
-    // Even an empty request goes out, so that a later list never overtakes an earlier one.
-    calls_.call({std::move(ops)}, [this, done, names](std::vector<ZkResult>& results) {
-      std::vector<BrokerRegistration> brokers;
-      for (std::size_t index = 0; index < names.size(); ++index) {
-        const auto& result = results[index];
-        if (!result.ok()) continue;
-        try {
-          brokers.push_back(
-              znodes::parse_broker(result.data, broker_named(names[index]), BrokerEpoch{result.stat.czxid}));
-        } catch (const Malformed& error) {
-          context_.log(LogLevel::warning, "Ignoring {}/{}: {}", znodes::broker_ids, printable(names[index]),
-                       printable(error.what()));
-        }
-      }
-      done(std::move(brokers));
-    });
-  });
+StoredTopic& ZkStore::revise(const TopicId& id) {
+  auto& topic = topics_.at(id);
+  topic.revision = ++last_revision_;
+  return topic;
 }
 
 void ZkStore::write(std::span<const MetadataRecord> records, std::function<void()> durable) {
@@ -235,46 +102,42 @@ void ZkStore::write(std::span<const MetadataRecord> records, std::function<void(
   report_durable();
 }
 
-// The operations of one call share a multi.
+// What is pushed after this shares a multi, until the next call.
+void ZkStore::make_room() {
+  if (multi_bytes_ >= multi_bytes_max) send_multi();
+  if (!multi_.empty()) return;
+  multi_.push_back(zk::check(znodes::controller_epoch, epoch_version_));
+  // Multis are pipelined, so without the chain one could succeed after an earlier one failed.
+  multi_.push_back(zk::set_data(znodes::write_chain, {}, chain_version_++));
+}
+
+void ZkStore::push(ZkOp op) {
+  if (znodes::is_editable(op.path)) own_events_.push_back(hash_of(event_of(op.kind), op.path));
+  multi_bytes_ += op.path.size() + op.data.size();
+  multi_.push_back(std::move(op));
+}
+
 template <class... Ops>
 void ZkStore::add_together(Ops... ops) {
-  if (multi_bytes_ >= multi_bytes_max) send_multi();
-  if (multi_.empty()) {
-    multi_.push_back(zk::check(znodes::controller_epoch, epoch_version_));
-    // Multis are pipelined, so without the chain one could succeed after an earlier one failed.
-    multi_.push_back(zk::set_data(znodes::write_chain, {}, chain_version_++));
+  make_room();
+  (push(std::move(ops)), ...);
+}
+
+void ZkStore::add_assignments() {
+  for (const auto& id : std::exchange(reassigned_, {})) {
+    auto& topic = revise(id);
+    add_together(topic.rewrite_znode(), topic.write_copy());
   }
-  multi_bytes_ += ((ops.path.size() + ops.data.size()) + ...);
-  (multi_.push_back(std::move(ops)), ...);
+}
+
+void ZkStore::add_pages() {
+  for (const auto& [id, page] : std::exchange(stale_pages_, {})) push(topics_.at(id).write_page(page));
 }
 
 void ZkStore::add(const RegistrationsHandledRecord& record) {
   for (const auto& handled : record.registrations) {
     const auto kind = handled_brokers_.insert(handled.broker).second ? ZkOpKind::create : ZkOpKind::set_data;
     add_together(ZkOp{kind, znodes::child(znodes::handled_brokers, handled.broker), znodes::format_handled(handled)});
-  }
-}
-
-void ZkStore::add(const TopicRecord& record) {
-  const auto& name = record.topic.name;
-  topics_[record.topic.id] = {name, std::vector<bool>(record.assignment.size()), record};
-  add_together(zk::create(znodes::child(znodes::topic_configs, name), znodes::format_config(record.topic.overrides)),
-               zk::create(znodes::child(znodes::topics, name), znodes::format_topic(record)),
-               zk::create(znodes::partitions_of(name)));
-}
-
-void ZkStore::add(const TopicGrownRecord& record) {
-  auto& topic = topics_.at(record.topic);
-  topic.has_state.resize(record.assignment.size());
-  topic.znode.assignment = record.assignment;
-  reassigned_.insert(record.topic);
-  add_assignments();
-}
-
-void ZkStore::add_assignments() {
-  for (const auto& id : std::exchange(reassigned_, {})) {
-    const auto& topic = topics_.at(id);
-    add_together(zk::set_data(znodes::child(znodes::topics, topic.name), znodes::format_topic(topic.znode)));
   }
 }
 
@@ -290,45 +153,81 @@ void ZkStore::add(const NoOpRecord& /*record*/) {
   send_multi();
 }
 
+void ZkStore::add(const TopicRecord& record) {
+  const auto& name = record.topic.name;
+  auto& topic = keep({record});
+  topic.fit();
+  add_together(zk::create(znodes::child(znodes::topic_configs, name), znodes::format_config(record.topic.overrides)),
+               zk::create(znodes::child(znodes::topics, name), znodes::format_topic(record)),
+               zk::create(znodes::partitions_of(name)), topic.write_copy(ZkOpKind::create));
+}
+
+void ZkStore::add(const TopicGrownRecord& record) {
+  auto& topic = topics_.at(record.topic);
+  topic.record.assignment = record.assignment;
+  topic.fit();
+  reassigned_.insert(record.topic);
+  add_assignments();
+}
+
 void ZkStore::add(const SettingsRecord& record) {
   const auto& [type, name, overrides] = record.resource;
+  if (type == ResourceType::topic) {
+    auto& topic = revise(topic_ids_.at(name));
+    topic.record.topic.overrides = overrides;
+    return add_together(topic.rewrite_config(), topic.write_copy());
+  }
   auto path = znodes::config_of(type, name);
-  if (type != ResourceType::topic && overrides.empty()) {
+  if (overrides.empty()) {
     if (config_paths_.erase(path) > 0) add_together(zk::remove(std::move(path)));
     return;
   }
-  const bool is_new = type != ResourceType::topic && config_paths_.insert(path).second;
-  add_together(ZkOp{is_new ? ZkOpKind::create : ZkOpKind::set_data, std::move(path), znodes::format_config(overrides)});
+  const auto kind = config_paths_.insert(path).second ? ZkOpKind::create : ZkOpKind::set_data;
+  add_together(ZkOp{kind, std::move(path), znodes::format_config(overrides)});
 }
 
+// No version is checked: the epoch and the chain fence other controllers, and anyone else's state is to be overwritten.
 void ZkStore::add(const PartitionRecord& record) {
-  auto& topic = topics_.at(record.state.id.topic);
-  const auto index = static_cast<std::size_t>(record.state.id.index);
-  auto path = znodes::state_of(topic.name, index);
-  auto data = znodes::format_state(record, epoch_);
-  if (set_assignment(topic.znode, record.state)) reassigned_.insert(record.state.id.topic);
-  if (topic.has_state[index]) {
-    return add_together(zk::set_data(std::move(path), std::move(data), raw(record.state.partition_epoch) - 1));
+  make_room();
+  const auto& id = record.state.id;
+  auto& topic = revise(id.topic);
+  const auto index = static_cast<std::size_t>(id.index);
+  auto& state = topic.states.at(index);
+  const bool is_new = state.data.empty();
+  state = {znodes::format_state(record, epoch_), record.state.partition_epoch};
+  if (is_new) push(zk::create(znodes::partition_of(topic.name(), index)));
+  push({is_new ? ZkOpKind::create : ZkOpKind::set_data, znodes::state_of(topic.name(), index), state.data});
+  if (stale_pages_.emplace(id.topic, index / StoredTopic::states_per_page).second) {
+    multi_bytes_ += state.data.size() * std::min(topic.states.size(), StoredTopic::states_per_page);
   }
-  topic.has_state[index] = true;
-  add_together(zk::create(znodes::partition_of(topic.name, index)), zk::create(std::move(path), std::move(data)));
+  if (topic.set_assignment(record.state)) reassigned_.insert(id.topic);
 }
 
 void ZkStore::add(const DeleteTopicRecord& record) {
-  if (record.marked) return;
-  add_together(zk::create(znodes::child(znodes::topic_deletions, topics_.at(record.topic).name)));
+  auto& topic = revise(record.topic);
+  topic.hidden = true;
+  add_together(topic.write_copy());
+  if (!record.marked) push(zk::create(znodes::child(znodes::topic_deletions, topic.name())));
 }
 
-// The mark under /admin goes last, so a topic that is half removed stays hidden.
+// The copy goes last, so a topic that is half removed stays hidden.
 void ZkStore::add(const RemoveTopicRecord& record) {
+  add_pages();
   const auto topic = std::move(topics_.extract(record.topic).mapped());
-  for (std::size_t index = 0; index < topic.has_state.size(); ++index) {
-    if (!topic.has_state[index]) continue;
-    add_together(zk::remove(znodes::state_of(topic.name, index)), zk::remove(znodes::partition_of(topic.name, index)));
+  const auto& name = topic.name();
+  topic_ids_.erase(name);
+  for (std::size_t index = 0; index < topic.states.size(); ++index) {
+    const auto page = index / StoredTopic::states_per_page;
+    if (index % StoredTopic::states_per_page == 0 && topic.has_page[page])
+      add_together(zk::remove(topic.page_path(page)));
+    if (topic.states[index].data.empty()) continue;
+    push(zk::remove(znodes::state_of(name, index)));
+    push(zk::remove(znodes::partition_of(name, index)));
   }
-  add_together(zk::remove(znodes::partitions_of(topic.name)), zk::remove(znodes::child(znodes::topics, topic.name)),
-               zk::remove(znodes::child(znodes::topic_configs, topic.name)),
-               zk::remove(znodes::child(znodes::topic_deletions, topic.name)));
+  add_together(zk::remove(znodes::partitions_of(name)), zk::remove(znodes::child(znodes::topics, name)),
+               zk::remove(znodes::child(znodes::topic_configs, name)),
+               zk::remove(znodes::child(znodes::topic_deletions, name)),
+               zk::remove(znodes::child(znodes::topic_copies, name)));
 }
 
 void ZkStore::add(const ProducerIdsRecord& record) {
@@ -337,6 +236,7 @@ void ZkStore::add(const ProducerIdsRecord& record) {
 
 void ZkStore::send_multi() {
   if (multi_.empty()) return;
+  add_pages();
   ++multis_sent_;
   multi_bytes_ = 0;
   calls_.call({std::exchange(multi_, {}), true}, [this](const auto& results) { on_written(results); });

@@ -23,8 +23,11 @@ std::string json_string(std::string_view text) {
 auto parse_with(std::string_view data, const auto& read) {
   try {
     return read(Json::parse(data));
+  } catch (const Json::parse_error& error) {
+    throw Malformed(fmt::format("it stops being JSON at byte {}", error.byte));
   } catch (const Json::exception& error) {
-    throw Malformed(error.what());
+    const std::string_view message = error.what();  // It begins with the exception's name, in brackets.
+    throw Malformed(std::string(message.substr(message.find(' ') + 1)));
   }
 }
 
@@ -38,9 +41,22 @@ std::string text_of(const Json& json) { return json.get<std::string>(); }
 
 Uuid uuid_of(const Json& json) { return require(Uuid::parse(text_of(json)), "an id"); }
 
+std::int32_t int_of(const Json& json) {
+  // The library would round a fraction, and wrap a number that is too large.
+  if (!json.is_number_integer() || json.get<double>() < INT32_MIN || json.get<double>() > INT32_MAX) {
+    throw Malformed("a broker or a partition is not a 32-bit integer");
+  }
+  return json.get<std::int32_t>();
+}
+
+const Json& list_of(const Json& json) {
+  if (!json.is_array()) throw Malformed(fmt::format("it has a JSON {} where a list belongs", json.type_name()));
+  return json;
+}
+
 std::vector<NodeId> brokers_of(const Json& json) {
   std::vector<NodeId> brokers;
-  for (const auto& broker : json) brokers.push_back(NodeId{broker.get<std::int32_t>()});
+  for (const auto& broker : list_of(json)) brokers.push_back(NodeId{int_of(broker)});
   return brokers;
 }
 
@@ -85,6 +101,21 @@ ReplicasByPartition moves_in(const Json& topic, const char* key, const Assignmen
 }
 
 }  // namespace
+
+std::vector<ZkOp> create_skeleton() {
+  std::vector<ZkOp> ops;
+  ops.reserve(skeleton.size());
+  for (const std::string_view path : skeleton) {
+    ops.push_back(
+        {ZkOpKind::create, std::string(path), path == features ? R"({"version":2,"features":{},"status":1})" : ""});
+    ops.back().null_data = ops.back().data.empty() && !path.starts_with("/zookeeper");
+  }
+  return ops;
+}
+
+bool is_editable(std::string_view path) {
+  return std::ranges::any_of(editable, [path](const char* root) { return below(root, path).has_value(); });
+}
 
 std::string child(std::string_view parent, std::string_view name) { return fmt::format("{}/{}", parent, name); }
 
@@ -158,7 +189,8 @@ std::string format_topic(const TopicRecord& record) {
 
 TopicRecord parse_topic(std::string_view data, std::string name) {
   return parse_with(data, [&name](const Json& json) {
-    TopicRecord record{.topic = {uuid_of(json.at("topic_id")), std::move(name)}};
+    TopicRecord record{
+        .topic = {json.contains("topic_id") ? uuid_of(json.at("topic_id")) : TopicId(), std::move(name)}};
     const auto& partitions = json.at("partitions");
     for (std::size_t index = 0; index < partitions.size(); ++index) {
       record.assignment.push_back(brokers_of(partitions.at(std::to_string(index))));
@@ -213,6 +245,36 @@ Properties parse_config(std::string_view data) {
       overrides[name] = text_of(value);
     }
     return overrides;
+  });
+}
+
+std::string parse_changed_topic(std::string_view data) {
+  try {
+    const auto entity = parse_with(data, [](const Json& json) { return text_of(json.at("entity_path")); });
+    return std::string(below("topics", entity).value_or(""));
+  } catch (const Malformed&) {
+    return {};
+  }
+}
+
+std::string format_admin_entries(const std::vector<AdminEntry>& entries) {
+  std::vector<std::string> items;
+  items.reserve(entries.size());
+  for (const auto& [topic, partition, replicas] : entries) {
+    items.push_back(fmt::format(R"({{"topic":{},"partition":{},"replicas":[{}]}})", json_string(topic), partition,
+                                join(replicas, ",")));
+  }
+  return fmt::format(R"({{"version":1,"partitions":[{}]}})", join(items, ","));
+}
+
+std::vector<AdminEntry> parse_admin_entries(std::string_view data, bool with_replicas) {
+  return parse_with(data, [with_replicas](const Json& json) {
+    std::vector<AdminEntry> entries;
+    for (const auto& item : list_of(json.at("partitions"))) {
+      entries.push_back({text_of(item.at("topic")), int_of(item.at("partition"))});
+      if (with_replicas) entries.back().replicas = brokers_of(item.at("replicas"));
+    }
+    return entries;
   });
 }
 

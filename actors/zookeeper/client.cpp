@@ -53,7 +53,7 @@ void ZkClient::on(ZkReply& reply) {
 }
 
 void ZkClient::on(ZkNotification& notification) {
-  if (is_next(notification.connection, notification.number)) listener_.watch_fired(std::move(notification.event));
+  if (is_next(notification.connection, notification.number)) listener_.watches_fired(std::move(notification.events));
 }
 
 void ZkClient::on(const LinkReset& reset) {

@@ -21,7 +21,7 @@ class ZkClient {
     virtual ~Listener() = default;
     // At each new connection. No watch is left, and a new id means that the last session has ended.
     virtual void connected(ZkSessionId session) = 0;
-    virtual void watch_fired(ZkEvent event) = 0;
+    virtual void watches_fired(std::vector<ZkEvent> events) = 0;
   };
 
   using Callback = std::function<void(ZkOutcome)>;

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <deque>
 
+#include "actors/zookeeper/port.hpp"
 #include "actors/zookeeper/storage.hpp"
 #include "protocol/messages/faults.hpp"
 #include "protocol/messages/operation.hpp"
@@ -15,6 +16,7 @@ namespace understudy {
 namespace {
 
 constexpr std::uint32_t expiry_timer = 1;
+constexpr std::uint32_t port_timer = 2;
 // A checkpoint is due once the journal outgrows both this and the last checkpoint, so its cost stays linear.
 constexpr std::uint64_t checkpoint_journal_bytes_min = std::uint64_t{256} << 10;
 // While this many messages wait for the disk, a call ends its connection instead of running.
@@ -22,10 +24,15 @@ constexpr std::size_t held_messages_max = 65'536;
 
 class ZooKeeper final
     : public TypedMachine<ZooKeeper, ExpireSessions, TreeLoaded, TransactionsStored, CheckpointWritten, JobFailed,
-                          ZkConnect, ZkHeartbeat, ZkCall, LinkReset, Timer, FlushForStop> {
+                          ZkConnect, ZkHeartbeat, ZkCall, LinkReset, Timer, FlushForStop, zk::Handshake, zk::Request,
+                          FourLetterWord, PortClosed>,
+      private PortSessions::Server {
  public:
-  ZooKeeper(Context& context, SharedSettings settings, std::vector<NodeId> running_brokers)
-      : TypedMachine(context), settings_(std::move(settings)), running_brokers_(std::move(running_brokers)) {
+  ZooKeeper(Context& context, SharedSettings settings, std::vector<NodeId> running_brokers, ZkPort port)
+      : TypedMachine(context),
+        settings_(std::move(settings)),
+        running_brokers_(std::move(running_brokers)),
+        port_(port) {
     context_.watch_links();
     context_.run_job(JobQueue::write, load_tree_job());
   }
@@ -38,6 +45,8 @@ class ZooKeeper final
     checkpoint_bytes_ = loaded.checkpoint_bytes;
     stored_zxid_ = tree_.last_zxid();
     adopt_sessions();
+    Server& server = *this;
+    port_sessions_.emplace(context_, server, tree_, port_, settings_->profile, port_timer);
     for (const auto& [node, early] : std::exchange(early_connects_, {})) connect(early.first, early.second);
     store_and_release();
     context_.send({operator_node, Role::cluster}, NodeServing{});
@@ -91,8 +100,17 @@ class ZooKeeper final
     store_and_release();
   }
 
-  void on(const Timer& /*timer*/, const Sender& /*sender*/) {
+  void on(zk::Handshake& handshake, const Sender& sender) { serve_port(handshake, sender); }
+  void on(zk::Request& request, const Sender& sender) { serve_port(request, sender); }
+  void on(FourLetterWord& word, const Sender& sender) { serve_port(word, sender); }
+  void on(PortClosed& closed, const Sender& sender) { serve_port(closed, sender); }
+
+  void on(const Timer& timer, const Sender& /*sender*/) {
     if (phase_ != Phase::serving) return;
+    if (timer.id == port_timer) {
+      port_sessions_->expire_silent();
+      return store_and_release();
+    }
     std::vector<NodeId> silent;
     for (const auto& [node, client] : clients_) {
       if (client.deadline() <= context_.now()) silent.push_back(node);
@@ -145,6 +163,12 @@ class ZooKeeper final
     Message message;
   };
 
+  void serve_port(auto& message, const Sender& sender) {
+    if (phase_ != Phase::serving) return;
+    port_sessions_->on(message, sender.address);
+    store_and_release();
+  }
+
   Client& add_client(const ZkSessionOpened& session) {
     const Address address{.node = session.node, .role = Role::registrar, .incarnation = session.incarnation};
     auto& client = clients_[session.node] = {session.id, address, Milliseconds(session.timeout_ms), context_.now()};
@@ -155,6 +179,7 @@ class ZooKeeper final
   void adopt_sessions() {
     std::vector<NodeId> gone;
     for (const auto& [id, session] : tree_.sessions()) {
+      if (session.opened.node == no_node) continue;
       add_client(session.opened);
       if (std::ranges::count(running_brokers_, session.opened.node) == 0) gone.push_back(session.opened.node);
     }
@@ -182,7 +207,7 @@ class ZooKeeper final
   }
 
   // The zxid keeps it unique in this tree, and the random part apart from the ids of a tree that was wiped.
-  ZkSessionId new_session_id() {
+  ZkSessionId new_session_id() override {
     const auto salt = context_.random().between(1, (1 << 22) - 1);
     return ZkSessionId{salt << 40 | (tree_.last_zxid() + 1)};
   }
@@ -220,15 +245,22 @@ class ZooKeeper final
     if (!clients_.empty()) context_.set_timer(expiry_timer, std::max(first - context_.now(), Duration::zero()));
   }
 
-  void notify_watchers() {
-    for (auto& [session, event] : tree_.take_fired()) {
-      auto& client = clients_.at(tree_.sessions().at(session).opened.node);
-      if (!client.connected) continue;
-      hold({client.address}, ZkNotification{client.connection, ++client.messages_sent, std::move(event)});
+  void notify_watchers() override {
+    std::map<ZkSessionId, std::vector<ZkEvent>> fired;
+    for (auto& [session, event] : tree_.take_fired()) fired[session].push_back(std::move(event));
+    for (auto& [session, events] : fired) {
+      const auto node = tree_.sessions().at(session).opened.node;
+      if (node == no_node) {
+        port_sessions_->notify(session, std::move(events));
+      } else if (auto& client = clients_.at(node); client.connected) {
+        hold({client.address}, ZkNotification{client.connection, ++client.messages_sent, std::move(events)});
+      }
     }
   }
 
-  void hold(const Sender& to, Message message) { held_.push_back({tree_.last_zxid(), to, std::move(message)}); }
+  void hold(const Sender& to, Message message) override {
+    held_.push_back({tree_.last_zxid(), to, std::move(message)});
+  }
 
   // One write is in flight at a time, and all that arrives meanwhile shares the next sync.
   void store_and_release() {
@@ -249,10 +281,12 @@ class ZooKeeper final
 
   SharedSettings settings_;
   std::vector<NodeId> running_brokers_;
+  ZkPort port_;
   Phase phase_ = Phase::loading;
   ZnodeTree tree_;
   std::map<NodeId, Client> clients_;
   std::map<NodeId, std::pair<ZkConnect, Address>> early_connects_;
+  std::optional<PortSessions> port_sessions_;
   std::deque<Held> held_;
 
   std::shared_ptr<Journal> journal_;
@@ -265,8 +299,8 @@ class ZooKeeper final
 
 }  // namespace
 
-MachineFactory zookeeper_node_actor(SharedSettings settings, std::vector<NodeId> running_brokers) {
-  return make_factory<ZooKeeper>(std::move(settings), std::move(running_brokers));
+MachineFactory zookeeper_node_actor(SharedSettings settings, std::vector<NodeId> running_brokers, ZkPort port) {
+  return make_factory<ZooKeeper>(std::move(settings), std::move(running_brokers), port);
 }
 
 }  // namespace understudy

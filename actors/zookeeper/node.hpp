@@ -1,5 +1,6 @@
 #pragma once
 
+#include <string_view>
 #include <vector>
 
 #include "runtime/context.hpp"
@@ -7,10 +8,20 @@
 
 namespace understudy {
 
-// The only actor of the ZooKeeper node, at Role::zookeeper. It reports NodeServing or NodeFailed to the cluster.
+struct ZkOp;
+
+// Where clients reach ZooKeeper.
+struct ZkPort {
+  std::int32_t number = 0;  // From Runtime::reserve_port, or 0 for none.
+  // Says why a client may not make this change, or nothing.
+  std::string_view (*guard)(const ZkOp&) = nullptr;
+};
+
+// The first actor of the ZooKeeper node, at Role::zookeeper. It reports NodeServing or NodeFailed to the cluster.
 //
 // `running_brokers` were running before this node started, and keep their stored sessions for a fresh timeout. Other
-// stored sessions end at once, so that they never delay a restart.
-[[nodiscard]] MachineFactory zookeeper_node_actor(SharedSettings settings, std::vector<NodeId> running_brokers);
+// brokers' sessions end at once, so that they never delay a restart.
+[[nodiscard]] MachineFactory zookeeper_node_actor(SharedSettings settings, std::vector<NodeId> running_brokers,
+                                                  ZkPort port = {});
 
 }  // namespace understudy

@@ -29,6 +29,13 @@ namespace understudy::zk {
 [[nodiscard]] inline ZkOp get_data(std::string path) { return {ZkOpKind::get_data, std::move(path)}; }
 [[nodiscard]] inline ZkOp get_children(std::string path) { return {ZkOpKind::get_children, std::move(path)}; }
 
+// It lasts until it is removed, or the connection ends.
+[[nodiscard]] inline ZkOp watch_subtree(std::string path) {
+  return {.kind = ZkOpKind::add_watch, .path = std::move(path), .watch_kind = ZkWatchKind::recursive};
+}
+
+[[nodiscard]] inline ZkOp remove_watches(std::string path) { return {ZkOpKind::remove_watches, std::move(path)}; }
+
 [[nodiscard]] inline ZkOp watching(ZkOp read) {
   read.watch = true;
   return read;

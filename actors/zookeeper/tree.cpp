@@ -10,6 +10,8 @@
 namespace understudy {
 namespace {
 
+constexpr std::size_t znode_overhead_bytes = 256;
+
 std::string parent_of(const std::string& path) { return path.substr(0, std::max<std::size_t>(path.rfind('/'), 1)); }
 
 std::string name_of(const std::string& path) { return path.substr(path.rfind('/') + 1); }
@@ -26,22 +28,43 @@ bool is_valid_path(std::string_view path) {
   return true;
 }
 
+bool is_valid_acl(const ZkAcl& acl) {
+  if (acl.scheme == "world") return acl.id == "anyone";
+  if (acl.scheme == "digest") return std::ranges::count(acl.id, ':') == 1;
+  return (acl.scheme == "ip" || acl.scheme == "sasl") && !acl.id.empty();
+}
+
 bool is_read(ZkOpKind kind) {
-  return kind == ZkOpKind::exists || kind == ZkOpKind::get_data || kind == ZkOpKind::get_children;
+  using enum ZkOpKind;
+  return kind != create && kind != remove && kind != set_data && kind != set_acl && kind != check;
 }
 
 }  // namespace
 
-ZnodeTree::ZnodeTree() { znodes_["/"]; }
+std::vector<ZkResult> failed_multi(std::size_t count, std::size_t failed, ZkError error) {
+  std::vector<ZkResult> results(failed);
+  results.push_back({error});
+  results.resize(count, {ZkError::not_attempted});
+  return results;
+}
+
+std::size_t ZnodeTree::Content::bytes() const {
+  auto bytes = data.size() + znode_overhead_bytes;
+  for (const auto& entry : acl) bytes += sizeof entry + entry.id.size();
+  return bytes;
+}
+
+ZnodeTree::ZnodeTree() : ZnodeTree(ZkSnapshot{}) {}
 
 ZnodeTree::ZnodeTree(ZkSnapshot snapshot) : last_zxid_(snapshot.last_zxid) {
   for (const auto& session : snapshot.sessions) sessions_[session.id].opened = session;
   znodes_.reserve(snapshot.znodes.size());
   auto& root = znodes_["/"];
-  for (auto& [path, data, stat] : snapshot.znodes) {
-    Znode znode{std::move(data), stat};
+  bytes_ = root.bytes();
+  for (auto& [path, data, stat, null_data, acl] : snapshot.znodes) {
+    Content znode{std::move(data), stat, null_data, std::move(acl)};
     if (path == "/") {
-      root = std::move(znode);
+      replace(root, std::move(znode));
       continue;
     }
     auto* parent = is_valid_path(path) ? find(parent_of(path)) : nullptr;
@@ -74,7 +97,7 @@ ZkSnapshot ZnodeTree::snapshot() const {
     const auto& znode = znodes_.at(path);
     const auto prefix = path == "/" ? path : path + '/';
     for (const auto& child : znode.children) paths.push_back(prefix + child);
-    snapshot.znodes.push_back({std::move(path), znode.data, znode.stat});
+    snapshot.znodes.push_back({std::move(path), znode.data, znode.stat, znode.null_data, znode.acl});
   }
   return snapshot;
 }
@@ -93,11 +116,28 @@ void ZnodeTree::close_session(ZkSessionId id) {
   commit(ZkSessionClosed{id});
 }
 
-void ZnodeTree::drop_watches(ZkSessionId id) {
-  for (auto* watches : {&data_watches_, &child_watches_}) {
-    for (auto& [path, watchers] : *watches) watchers.erase(id);
-    std::erase_if(*watches, [](const auto& watch) { return watch.second.empty(); });
+void ZnodeTree::restore_watches(ZkSessionId id, const zk::HeldWatches& held) {
+  const auto restore = [&](const std::vector<std::string>& paths, Zxid ZnodeStat::* last_change, ZkEventKind change) {
+    for (const auto& path : paths) {
+      const auto* znode = find(path);
+      if (znode == nullptr || znode->stat.*last_change > held.seen) {
+        fired_.push_back({id, {znode == nullptr ? ZkEventKind::deleted : change, path}});
+      } else {
+        watches_.add(id, path, change == ZkEventKind::data_changed ? ZkWatchKind::data : ZkWatchKind::children);
+      }
+    }
+  };
+  restore(held.data, &ZnodeStat::mzxid, ZkEventKind::data_changed);
+  for (const auto& path : held.absent) {
+    if (contains(path)) {
+      fired_.push_back({id, {ZkEventKind::created, path}});
+    } else {
+      watches_.add(id, path, ZkWatchKind::data);
+    }
   }
+  restore(held.children, &ZnodeStat::pzxid, ZkEventKind::children_changed);
+  for (const auto& path : held.persistent) watches_.add(id, path, ZkWatchKind::persistent);
+  for (const auto& path : held.recursive) watches_.add(id, path, ZkWatchKind::recursive);
 }
 
 std::vector<ZkResult> ZnodeTree::execute(ZkSessionId session, ZkRequest request, Timestamp now) {
@@ -120,16 +160,52 @@ ZnodeTree::Znode* ZnodeTree::find(const std::string& path) {
 }
 
 ZkResult ZnodeTree::read(ZkSessionId session, const ZkOp& op) {
+  using enum ZkOpKind;
+  if (op.kind == get_ephemerals || op.kind == add_watch || op.kind == check_watches || op.kind == remove_watches) {
+    return read_session(session, op);
+  }
   if (!is_valid_path(op.path)) return {ZkError::bad_arguments};
   const auto* znode = find(op.path);
-  if (op.watch && (znode != nullptr || op.kind == ZkOpKind::exists)) {
-    (op.kind == ZkOpKind::get_children ? child_watches_ : data_watches_)[op.path].insert(session);
+  if (op.watch && (znode != nullptr || op.kind == exists) &&
+      !watches_.add(session, op.path, op.kind == get_children ? ZkWatchKind::children : ZkWatchKind::data)) {
+    return {ZkError::quota_exceeded};
   }
   if (znode == nullptr) return {ZkError::no_znode};
-  ZkResult result{.stat = znode->stat};
-  if (op.kind == ZkOpKind::get_data) result.data = znode->data;
-  if (op.kind == ZkOpKind::get_children) result.children.assign(znode->children.begin(), znode->children.end());
+  ZkResult result{.stat = znode->stat, .null_data = op.kind == get_data && znode->null_data};
+  if (op.kind == get_data) result.data = znode->data;
+  if (op.kind == get_children) result.children.assign(znode->children.begin(), znode->children.end());
+  if (op.kind == get_acl) result.acl = znode->acl;
+  if (op.kind == count_descendants) result.stat.child_count = count_below(op.path);
   return result;
+}
+
+ZkResult ZnodeTree::read_session(ZkSessionId session, const ZkOp& op) {
+  if (op.kind == ZkOpKind::get_ephemerals) {
+    ZkResult result;
+    for (const auto& path : sessions_.at(session).ephemerals) {
+      if (path.starts_with(op.path)) result.children.push_back(path);
+    }
+    return result;
+  }
+  if (!is_valid_path(op.path)) return {ZkError::bad_arguments};
+  if (op.kind == ZkOpKind::add_watch) {
+    return {watches_.add(session, op.path, op.watch_kind) ? ZkError::ok : ZkError::quota_exceeded};
+  }
+  if (!watches_.has(session, op.path, op.watch_kind)) return {ZkError::no_watcher};
+  if (op.kind == ZkOpKind::remove_watches) watches_.remove(session, op.path, op.watch_kind);
+  return {};
+}
+
+std::int32_t ZnodeTree::count_below(const std::string& path) const {
+  std::int32_t count = 0;
+  for (std::vector paths{path}; !paths.empty();) {
+    const auto& znode = znodes_.at(paths.back());
+    const auto prefix = paths.back() == "/" ? paths.back() : paths.back() + '/';
+    paths.pop_back();
+    count += znode.stat.child_count;
+    for (const auto& child : znode.children) paths.push_back(prefix + child);
+  }
+  return count;
 }
 
 std::vector<ZkResult> ZnodeTree::transact(ZkWritten written) {
@@ -139,10 +215,7 @@ std::vector<ZkResult> ZnodeTree::transact(ZkWritten written) {
     auto result = write(op, written.session, written.time);
     if (!result.ok()) {
       roll_back();
-      results.assign(results.size(), {});
-      results.push_back(std::move(result));
-      results.resize(written.ops.size(), {ZkError::not_attempted});
-      return results;
+      return failed_multi(written.ops.size(), results.size(), result.error);
     }
     results.push_back(std::move(result));
   }
@@ -155,27 +228,34 @@ ZkResult ZnodeTree::write(const ZkOp& op, ZkSessionId session, Timestamp now) {
   if (is_read(op.kind) || !is_valid_path(op.path) || (op.kind == ZkOpKind::remove && op.path == "/")) {
     return {ZkError::bad_arguments};
   }
+  if (!std::ranges::all_of(op.acl, is_valid_acl)) return {ZkError::invalid_acl};
   auto* znode = find(op.path);
   if (znode == nullptr) return {ZkError::no_znode};
-  auto& stat = znode->stat;
-  if (op.version != any_znode_version && op.version != stat.version) return {ZkError::bad_version};
+  auto stat = znode->stat;
+  auto& version = op.kind == ZkOpKind::set_acl ? stat.acl_version : stat.version;
+  if (op.version != any_znode_version && op.version != version) return {ZkError::bad_version};
   if (op.kind == ZkOpKind::remove) {
     if (!znode->children.empty()) return {ZkError::not_empty};
     remove(op.path);
     return {};
   }
-  if (op.kind == ZkOpKind::set_data) {
-    steps_.push_back({ZkEventKind::data_changed, op.path, std::exchange(znode->data, op.data), stat});
+  if (op.kind == ZkOpKind::check) return {.stat = stat};
+  ++version;
+  const bool sets_data = op.kind == ZkOpKind::set_data;
+  if (sets_data) {
     stat.mzxid = last_zxid_ + 1;
     stat.mtime = now;
     stat.data_length = static_cast<std::int32_t>(op.data.size());
-    ++stat.version;
   }
+  auto old = replace(*znode, sets_data ? Content{op.data, stat, op.null_data, znode->acl}
+                                       : Content{znode->data, stat, znode->null_data, op.acl});
+  steps_.push_back({.kind = ZkEventKind::data_changed, .path = op.path, .old = std::move(old), .silent = !sets_data});
   return {.stat = stat};
 }
 
 ZkResult ZnodeTree::create(const ZkOp& op, ZkSessionId session, Timestamp now) {
   if (!is_valid_path(op.sequential ? op.path + '0' : op.path)) return {ZkError::bad_arguments};
+  if (!std::ranges::all_of(op.acl, is_valid_acl)) return {ZkError::invalid_acl};
   auto* parent = find(parent_of(op.path));
   if (parent == nullptr) return {ZkError::no_znode};
   auto path = op.path;
@@ -193,7 +273,7 @@ ZkResult ZnodeTree::create(const ZkOp& op, ZkSessionId session, Timestamp now) {
                        .ephemeral_owner = op.ephemeral ? session : no_zk_session,
                        .data_length = static_cast<std::int32_t>(op.data.size())};
   steps_.push_back({.kind = ZkEventKind::created, .path = path, .old_parent_stat = parent->stat});
-  link(path, {op.data, stat}, *parent);
+  link(path, {op.data, stat, op.null_data, op.acl}, *parent);
   parent->stat.pzxid = zxid;
   ++parent->stat.cversion;
   ++parent->stat.child_count;
@@ -202,30 +282,39 @@ ZkResult ZnodeTree::create(const ZkOp& op, ZkSessionId session, Timestamp now) {
 
 void ZnodeTree::remove(const std::string& path) {
   auto& parent = znodes_.at(parent_of(path));
-  auto znode = unlink(path, parent);
-  steps_.push_back({ZkEventKind::deleted, path, std::move(znode.data), znode.stat, parent.stat});
+  steps_.push_back({ZkEventKind::deleted, path, unlink(path, parent), parent.stat});
   parent.stat.pzxid = last_zxid_ + 1;
   ++parent.stat.cversion;
   --parent.stat.child_count;
 }
 
-void ZnodeTree::link(const std::string& path, Znode znode, Znode& parent) {
-  if (znode.stat.ephemeral_owner != no_zk_session) sessions_.at(znode.stat.ephemeral_owner).ephemerals.insert(path);
-  parent.children.insert(name_of(path));
-  znodes_.emplace(path, std::move(znode));
+ZnodeTree::Content ZnodeTree::replace(Znode& znode, Content content) {
+  bytes_ += content.bytes() - znode.bytes();
+  return std::exchange<Content>(znode, std::move(content));
 }
 
-ZnodeTree::Znode ZnodeTree::unlink(const std::string& path, Znode& parent) {
-  auto znode = std::move(znodes_.extract(path).mapped());
-  if (znode.stat.ephemeral_owner != no_zk_session) sessions_.at(znode.stat.ephemeral_owner).ephemerals.erase(path);
+void ZnodeTree::link(const std::string& path, Content content, Znode& parent) {
+  if (const auto owner = content.stat.ephemeral_owner; owner != no_zk_session)
+    sessions_.at(owner).ephemerals.insert(path);
+  bytes_ += path.size() + content.bytes();
+  parent.children.insert(name_of(path));
+  znodes_.emplace(path, Znode{std::move(content)});
+}
+
+ZnodeTree::Content ZnodeTree::unlink(const std::string& path, Znode& parent) {
+  Content content = std::move(static_cast<Content&>(znodes_.extract(path).mapped()));
+  if (const auto owner = content.stat.ephemeral_owner; owner != no_zk_session)
+    sessions_.at(owner).ephemerals.erase(path);
+  bytes_ -= path.size() + content.bytes();
   parent.children.erase(name_of(path));
-  return znode;
+  return content;
 }
 
 void ZnodeTree::commit(ZkTransaction transaction) {
   ++last_zxid_;
   transactions_.push_back(std::move(transaction));
   for (const auto& step : steps_) {
+    if (step.silent) continue;
     fire(step.kind, step.path);
     if (step.kind != ZkEventKind::data_changed) fire(ZkEventKind::children_changed, parent_of(step.path));
   }
@@ -236,9 +325,7 @@ void ZnodeTree::roll_back() {
   for (; !steps_.empty(); steps_.pop_back()) {
     auto& step = steps_.back();
     if (step.kind == ZkEventKind::data_changed) {
-      auto& znode = znodes_.at(step.path);
-      znode.data = std::move(step.old_data);
-      znode.stat = step.old_stat;
+      replace(znodes_.at(step.path), std::move(step.old));
       continue;
     }
     auto& parent = znodes_.at(parent_of(step.path));
@@ -246,19 +333,13 @@ void ZnodeTree::roll_back() {
     if (step.kind == ZkEventKind::created) {
       unlink(step.path, parent);
     } else {
-      link(step.path, {std::move(step.old_data), step.old_stat}, parent);
+      link(step.path, std::move(step.old), parent);
     }
   }
 }
 
-void ZnodeTree::fire(ZkEventKind kind, const std::string& path) {
-  std::set<ZkSessionId> watchers;
-  const auto take_from = [&](Watches& watches) {
-    if (auto watch = watches.extract(path)) watchers.merge(watch.mapped());
-  };
-  if (kind != ZkEventKind::children_changed) take_from(data_watches_);
-  if (kind == ZkEventKind::children_changed || kind == ZkEventKind::deleted) take_from(child_watches_);
-  for (const auto session : watchers) fired_.push_back({session, {kind, path}});
+void ZnodeTree::fire(ZkEventKind kind, std::string_view path) {
+  for (const auto session : watches_.trigger(kind, path)) fired_.push_back({session, {kind, std::string(path)}});
 }
 
 }  // namespace understudy

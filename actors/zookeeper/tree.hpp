@@ -9,16 +9,19 @@
 #include <variant>
 #include <vector>
 
+#include "actors/zookeeper/watches.hpp"
 #include "protocol/messages/zookeeper.hpp"
+#include "protocol/zookeeper/wire.hpp"
 
 namespace understudy {
 
 struct ZkSessionOpened {
   ZkSessionId id = no_zk_session;
-  NodeId node = no_node;
+  NodeId node = no_node;  // None for a client of the port.
   Incarnation incarnation{};
   std::int64_t timeout_ms = 0;
-  UNDERSTUDY_FIELDS(id, node, incarnation, timeout_ms)
+  std::string password;
+  UNDERSTUDY_FIELDS(id, node, incarnation, timeout_ms, password)
 };
 
 struct ZkSessionClosed {
@@ -41,7 +44,9 @@ struct ZkSnapshot {
     std::string path;
     std::string data;
     ZnodeStat stat;
-    UNDERSTUDY_FIELDS(path, data, stat)
+    bool null_data = false;
+    std::vector<ZkAcl> acl;
+    UNDERSTUDY_FIELDS(path, data, stat, null_data, acl)
   };
 
   Zxid last_zxid = 0;
@@ -49,6 +54,9 @@ struct ZkSnapshot {
   std::vector<Entry> znodes;  // Parents first.
   UNDERSTUDY_FIELDS(last_zxid, sessions, znodes)
 };
+
+// The results of `count` operations, of which one failed and so undid those before it.
+[[nodiscard]] std::vector<ZkResult> failed_multi(std::size_t count, std::size_t failed, ZkError error);
 
 class ZnodeTree {
  public:
@@ -62,6 +70,11 @@ class ZnodeTree {
     ZkEvent event;
   };
 
+  struct Size {
+    std::size_t znodes = 0;
+    std::size_t bytes = 0;  // Roughly what they take in memory.
+  };
+
   ZnodeTree();
   // Throws Malformed.
   explicit ZnodeTree(ZkSnapshot snapshot);
@@ -72,21 +85,33 @@ class ZnodeTree {
   void open_session(const ZkSessionOpened& session);
   // Deletes its ephemeral znodes and its watches.
   void close_session(ZkSessionId id);
-  void drop_watches(ZkSessionId id);
+  void drop_watches(ZkSessionId id) { watches_.drop(id); }
+  // Fires those that missed a change, and sets the others.
+  void restore_watches(ZkSessionId id, const zk::HeldWatches& held);
   [[nodiscard]] const std::map<ZkSessionId, Session>& sessions() const { return sessions_; }
 
   // Gives a result for each operation.
   std::vector<ZkResult> execute(ZkSessionId session, ZkRequest request, Timestamp now);
 
+  [[nodiscard]] bool contains(const std::string& path) const { return znodes_.contains(path); }
+  [[nodiscard]] Size measure() const { return {znodes_.size(), bytes_}; }
+  [[nodiscard]] std::size_t watch_count() const { return watches_.count(); }
   [[nodiscard]] Zxid last_zxid() const { return last_zxid_; }
   // What the calls since the last taking left to store, and the watches that they fired.
   [[nodiscard]] std::vector<ZkTransaction> take_transactions() { return std::exchange(transactions_, {}); }
   [[nodiscard]] std::vector<Fired> take_fired() { return std::exchange(fired_, {}); }
 
  private:
-  struct Znode {
+  struct Content {
     std::string data;
     ZnodeStat stat;
+    bool null_data = false;
+    std::vector<ZkAcl> acl;
+
+    [[nodiscard]] std::size_t bytes() const;
+  };
+
+  struct Znode : Content {
     std::set<std::string, std::less<>> children;
   };
 
@@ -94,29 +119,30 @@ class ZnodeTree {
   struct Step {
     ZkEventKind kind;
     std::string path;
-    std::string old_data;
-    ZnodeStat old_stat;
+    Content old;
     ZnodeStat old_parent_stat;
+    bool silent = false;  // No watch sees a change of ACL.
   };
-
-  using Watches = std::map<std::string, std::set<ZkSessionId>, std::less<>>;
 
   [[nodiscard]] Znode* find(const std::string& path);
   ZkResult read(ZkSessionId session, const ZkOp& op);
+  ZkResult read_session(ZkSessionId session, const ZkOp& op);
+  [[nodiscard]] std::int32_t count_below(const std::string& path) const;
   std::vector<ZkResult> transact(ZkWritten written);
   ZkResult write(const ZkOp& op, ZkSessionId session, Timestamp now);
   ZkResult create(const ZkOp& op, ZkSessionId session, Timestamp now);
   void remove(const std::string& path);
-  void link(const std::string& path, Znode znode, Znode& parent);
-  Znode unlink(const std::string& path, Znode& parent);
+  Content replace(Znode& znode, Content content);
+  void link(const std::string& path, Content content, Znode& parent);
+  Content unlink(const std::string& path, Znode& parent);
   void commit(ZkTransaction transaction);
   void roll_back();
-  void fire(ZkEventKind kind, const std::string& path);
+  void fire(ZkEventKind kind, std::string_view path);
 
   std::unordered_map<std::string, Znode> znodes_;
   std::map<ZkSessionId, Session> sessions_;
-  Watches data_watches_;
-  Watches child_watches_;
+  Watches watches_;
+  std::size_t bytes_ = 0;
   Zxid last_zxid_ = 0;
   std::vector<Step> steps_;
   std::vector<ZkTransaction> transactions_;

@@ -168,8 +168,8 @@ struct ZkReply {
 struct ZkNotification {
   std::uint64_t connection = 0;
   std::uint64_t number = 0;
-  ZkEvent event;
-  UNDERSTUDY_FIELDS(connection, number, event)
+  std::vector<ZkEvent> events;
+  UNDERSTUDY_FIELDS(connection, number, events)
 };
 
 using ZooKeeperMessages =

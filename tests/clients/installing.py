@@ -1,10 +1,12 @@
 """Commands that run the clients in programs/. Their libraries come from the usual registries, on first use."""
 
+import importlib
 import json
 import re
 import shutil
 import sys
 from pathlib import Path
+from types import ModuleType
 
 from tools.scripts import maven
 from tools.scripts.cache import cached_directory
@@ -14,12 +16,15 @@ from tools.scripts.real_kafka import KRAFT_VERSION
 PROGRAMS = Path(__file__).with_name("programs")
 AIOKAFKA = "aiokafka==0.15.0"
 CONFLUENT_KAFKA = "confluent-kafka==2.12.2"
+KAZOO = "kazoo==2.10.0"
 # connect-file could not be fetched at 4.4.0, and 4.3.1's does not load in a 4.4.0 worker.
 CONNECT_VERSION = "4.3.1"
 GO_VERSION = (1, 26, 8)
 
 # A short run gains nothing from the optimising compiler or a parallel collector, which take cores from the cluster.
 JAVA = ["java", "-Xmx256m", "-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC", maven.LOG_WARNINGS]
+# From Debian's zookeeper package. The jar's manifest names the others that it needs.
+DEBIAN_ZOOKEEPER = [*JAVA, "-cp", "/usr/share/java/zookeeper.jar"]
 
 
 def kafka_jars(version: str, *artifacts: str) -> str:
@@ -51,6 +56,12 @@ def python_with(package: str) -> Path:
 
 def aiokafka_client() -> Command:
     return [python_with(AIOKAFKA), PROGRAMS / "aiokafka_client.py"]
+
+
+def import_kazoo() -> ModuleType:
+    sys.path.extend(map(str, python_with(KAZOO).parents[1].glob("lib/python*/site-packages")))
+    importlib.import_module("kazoo.client")
+    return importlib.import_module("kazoo")
 
 
 def go_client(library: str, scratch: Path) -> Command:

@@ -200,16 +200,19 @@ class Up final : public Command {
   void announce(const Running& running) const {
     const auto bootstrap = bootstrap_servers(running);
     const auto control = control_url(running);
+    const auto port = running.spec.zookeeper_port;
+    const auto zookeeper = port == 0 ? "" : Endpoint{running.spec.brokers.front().advertised.host, port}.text();
     if (json) {
       // A host has been checked to hold nothing that JSON would need escaped.
-      running.output.line(R"({{"bootstrap":"{}","control":"{}"{}}})", bootstrap, control,
+      running.output.line(R"({{"bootstrap":"{}",{}"control":"{}"{}}})", bootstrap,
+                          port == 0 ? "" : fmt::format(R"("zookeeper":"{}",)", zookeeper), control,
                           detach_ ? fmt::format(R"(,"pid":{})", ::getpid()) : "");
       return;
     }
     const auto down = running.control.port() == default_control_port ? "" : " --control " + control;
-    running.output.line("understudy is ready.\n  Bootstrap  {}\n  Control    {}\n  Data       {}{}\nStop it with {}.",
-                        bootstrap, control, printable(running.directory.path().string()),
-                        ephemeral_ ? " (removed when it stops)" : "",
+    running.output.line("understudy is ready.\n  Bootstrap  {}\n{}  Control    {}\n  Data       {}{}\nStop it with {}.",
+                        bootstrap, port == 0 ? "" : "  ZooKeeper  " + zookeeper + '\n', control,
+                        printable(running.directory.path().string()), ephemeral_ ? " (removed when it stops)" : "",
                         detach_ ? "`understudy down" + down + "`" : "Ctrl-C");
   }
 

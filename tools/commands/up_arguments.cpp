@@ -16,6 +16,7 @@ namespace {
 constexpr std::int32_t brokers_max = 1000;
 constexpr std::size_t description_mebibytes_max = 256;
 constexpr std::int32_t port_max = 65535;
+constexpr std::int32_t default_zookeeper_port = 2181;
 
 bool is_wildcard(std::string_view host) { return host == "0.0.0.0" || host == "::"; }
 
@@ -109,6 +110,23 @@ void check_replicas(std::string_view subject, std::int32_t replicas, std::int32_
                                           replicas, broker_count, broker_count == 1 ? "" : "s"));
 }
 
+// Whoever reaches this port can delete any topic, so it opens to other hosts only on request.
+std::int32_t reserve_zookeeper_port(Runtime& runtime, const UpArguments& arguments) {
+  const auto& host = arguments.listen;
+  const auto& asked = arguments.zookeeper_port;
+  const bool numeric = host.find_first_not_of("0123456789.") == std::string::npos;
+  if (!asked && host != "localhost" && host != "::1" && !(numeric && host.starts_with("127."))) return 0;
+  try {
+    return runtime.reserve_port(
+        host, asked.value_or(arguments.port == UpArguments::default_port ? default_zookeeper_port : 0));
+  } catch (const std::system_error& error) {
+    if (!asked) return runtime.reserve_port(host, 0);
+    const auto reason = error.code() == std::errc::address_in_use ? "in use" : "refused: " + error.code().message();
+    throw std::runtime_error(
+        fmt::format("port {}, for ZooKeeper, is {}; choose another --zookeeper-port", *asked, reason));
+  }
+}
+
 }  // namespace
 
 void UpArguments::describe(Options& options) {
@@ -139,6 +157,8 @@ void UpArguments::describe(Options& options) {
       [this](const std::string& text) { add_assignment(assignments, text); });
   options.number("--port", port, 0, port_max,
                  fmt::format("The first broker's port (default: {}); 0 picks free ports", port));
+  options.number("--zookeeper-port", zookeeper_port, 0, port_max,
+                 "ZooKeeper's port (default: 2181 or a free one; none if --listen is not loopback)");
   add("--listen", "HOST", false, "The address that brokers listen on (default: loopback)",
       [this](const std::string& text) { listen = parse_host(text); });
   add("--advertise", "HOST", false, "The host that clients are told to use", [this](const std::string& text) {
@@ -211,6 +231,7 @@ void UpArguments::reserve_ports(Runtime& runtime, ClusterSpec& spec) const {
     broker.advertised = {advertise.empty() ? fallback : advertise, broker.port};
     if (port != 0) ++wanted;
   }
+  spec.zookeeper_port = reserve_zookeeper_port(runtime, *this);
 }
 
 }  // namespace understudy

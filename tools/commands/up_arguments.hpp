@@ -26,6 +26,7 @@ struct UpArguments {
   std::optional<std::string> config_file;
   std::map<NodeId, Properties> assignments;  // From --set. Those for every broker are under no_node.
   std::int32_t port = default_port;
+  std::optional<std::int32_t> zookeeper_port;
   std::string listen = "localhost";
   std::string advertise;
 };

@@ -110,6 +110,7 @@ class Understudy(Cluster):
         self.binary = binary
         self.ephemeral = ephemeral
         self.control = ""
+        self.zookeeper = ""
 
     def launch(self) -> None:
         storage = ["--ephemeral"] if self.ephemeral else ["--data", str(self.directory / "data")]
@@ -117,6 +118,7 @@ class Understudy(Cluster):
         command: Command = [self.binary, "up", "--port", "0", "--json", "--exit-on-stdin-close", *storage, *settings]
         ready = json.loads(self.spawn("understudy", [*command, *self.options], announces=True))
         self.bootstrap, self.control = ready["bootstrap"], ready["control"]
+        self.zookeeper = ready.get("zookeeper", "")
 
     def stop(self) -> None:
         """Stops cleanly, keeping the data for another `launch`."""

@@ -281,24 +281,39 @@ TEST(Controller, AControlRequestOvertakesAFloodUnlessTheMailboxesAreMerged) {
 TEST(Controller, AWriteThatFailsTakesTheLaterOnesWithItAndTheControllerReloads) {
   TestCluster cluster;
   const auto id = cluster.create_on("t", {cluster.controller(), others(cluster)[0]});
-  const std::string path = "/brokers/topics/t/partitions/0/state";
-  cluster.zookeeper(one, zk::set_data(path, cluster.zookeeper(one, zk::get_data(path)).data));
-  const auto first = propose(cluster, cluster.controller(), cluster.newest[id], {cluster.controller()});
-  const auto second =
+  cluster.zookeeper(one, zk::remove("/latest_producer_id_block"));
+  const auto first =
       cluster.send({cluster.controller(), Role::controller}, AllocateProducerIds{}, cluster.controller());
-  EXPECT_EQ(cluster.await<AlterPartitionReply>(first).value().error, ErrorCode::not_controller);
-  EXPECT_EQ(cluster.await<ProducerIdBlock>(second).value().error, ErrorCode::not_controller);
-  EXPECT_EQ(cluster.settle().partitions.at(0).partition_epoch, PartitionEpoch{1});
+  const auto second = propose(cluster, cluster.controller(), cluster.newest[id], {cluster.controller()});
+  EXPECT_EQ(cluster.await<ProducerIdBlock>(first).value().error, ErrorCode::not_controller);
+  EXPECT_EQ(cluster.await<AlterPartitionReply>(second).value().error, ErrorCode::not_controller);
+  EXPECT_EQ(cluster.settle().partitions.at(0).partition_epoch, PartitionEpoch{0});
   EXPECT_EQ(cluster.zookeeper(one, zk::get_data("/latest_producer_id_block")).data, "");
+}
+
+TEST(Controller, ATopicThatWasStoredWithoutACopyKeepsItsIdAndState) {
+  TestCluster cluster;
+  const auto id = cluster.create_on("t", {one, two});
+  const auto before = summary(cluster.newest[id]);
+  cluster.zookeeper(one, zk::remove("/understudy/topics/t/0"));
+  cluster.zookeeper(one, zk::remove("/understudy/topics/t"));
+  for (int failover = 0; failover < 2; ++failover) {
+    cluster.zookeeper(one, zk::remove("/controller"));
+    cluster.pass(session);
+    const auto state = cluster.settle().partitions.at(0);
+    EXPECT_EQ(state.id, id);
+    EXPECT_EQ(summary(state), before);
+    EXPECT_TRUE(cluster.zookeeper(one, zk::exists("/understudy/topics/t/0")).ok());
+  }
 }
 
 TEST(Controller, UnreadableMetadataIsNamed) {
   TestCluster cluster;
   cluster.create_on("t", {one});
-  cluster.zookeeper(one, zk::set_data("/brokers/topics/t", "{"));
+  cluster.zookeeper(one, zk::set_data("/understudy/topics/t", "{"));
   cluster.zookeeper(one, zk::remove("/controller"));
   cluster.pass(session);
-  EXPECT_NE(cluster.failures.at(0).find("/brokers/topics/t cannot be read"), std::string::npos);
+  EXPECT_NE(cluster.failures.at(0).find("/understudy/topics/t cannot be read"), std::string::npos);
 }
 
 TEST(Controller, AFloodOfClientRequestsIsBoundedAndDoesNotHoldUpAFailover) {

@@ -27,7 +27,7 @@ struct Client final : Machine, ZkClient::Listener {
   explicit Client(Context& context) : zookeeper(context, *this, timeout, 1) {}
   void receive(Message& message, const Sender& /*sender*/) override { EXPECT_TRUE(zookeeper.receive(message)); }
   void connected(ZkSessionId id) override { sessions.push_back(id); }
-  void watch_fired(ZkEvent event) override { events.push_back(std::move(event)); }
+  void watches_fired(std::vector<ZkEvent> fired) override { events.insert(events.end(), fired.begin(), fired.end()); }
 
   std::vector<ZkSessionId> sessions;
   std::vector<ZkEvent> events;
