@@ -12,3 +12,5 @@ target_compile_options(understudy PRIVATE ${UNDERSTUDY_WARNINGS})
 target_link_libraries(understudy PRIVATE understudy_tools)
 set_target_properties(understudy PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 install(TARGETS understudy)
+
+include(fixture/package.cmake)

@@ -6,6 +6,8 @@
 #include "actors/cluster/fault_book.hpp"
 #include "actors/cluster/group_status.hpp"
 #include "actors/cluster/node_faults.hpp"
+#include "runtime/reports/operation_log.hpp"
+#include "runtime/reports/recorder.hpp"
 #include "runtime/text.hpp"
 
 namespace understudy {
@@ -134,9 +136,15 @@ class ClusterActor {
   Task<Message> answer(FindFault request) { co_return faults_.find(request.id); }
   Task<Message> answer(ListFaults /*request*/) { co_return faults_.history(); }
 
+  void log_operation(Operation::Kind kind, const BrokerSpec& broker) {
+    auto& recorder = recorder_of(script_.context());
+    recorder.operations().add({kind, recorder.now(), std::to_string(raw(broker.id)), 0, broker.rack.value_or("")});
+  }
+
   Task<Message> answer(AddBroker request) {
     refuse_if_stopping();
     auto added = nodes_.add(std::move(request.broker));
+    log_operation(Operation::Kind::add_broker, added);
     report(added.id, "Added, on " + added.advertised.text());
     changed_.notify();
     co_return added;
@@ -147,6 +155,10 @@ class ClusterActor {
     nodes_.check_removable(request.id);
     co_await shut_down(request.id);
     refuse_if_stopping();
+    const auto& brokers = nodes_.spec().brokers;
+    if (const auto broker = std::ranges::find(brokers, request.id, &BrokerSpec::id); broker != brokers.end()) {
+      log_operation(Operation::Kind::remove_broker, *broker);
+    }
     nodes_.remove(request.id);
     faults_.release(request.id);
     report(request.id, "Removed");

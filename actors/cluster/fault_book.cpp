@@ -51,7 +51,8 @@ void FaultBook::strike_lives(Entry& entry) {
   for (const auto node : applied.nodes) {
     if (kind != FaultKind::power_cut && !nodes_.status(node).runs()) continue;
     ++applied.fired;
-    if (kind != FaultKind::stop) nodes_.stop(node, kind == FaultKind::kill ? Death::kill : Death::power_cut);
+    const auto power_cut = applied.fault.lose_all ? Death::worst_power_cut : Death::power_cut;
+    if (kind != FaultKind::stop) nodes_.stop(node, kind == FaultKind::kill ? Death::kill : power_cut);
   }
 }
 

@@ -178,6 +178,7 @@ constexpr std::array options{
     option<&Fault::target, Nodes>("target", "NODES", every_kind, "Which nodes, or one end of a link"),
     option<&Fault::peer, Nodes>("peer", "NODES", of(cut, slow, hold), "The other end of the link"),
     option<&Fault::wipe, Flag>("wipe", "", of(start), "Come back with an empty disk"),
+    option<&Fault::lose_all, Flag>("lose-all", "", of(power_cut), "Lose every unsynced byte, not a random part"),
     option<&Fault::one_way, Flag>("one-way", "", of(cut, slow), "Only from the target to the peer"),
     option<&Fault::full, Flag>("full", "", of(disk), "Writes fail for lack of space"),
     option<&Fault::fail, Flag>("fail", "", of(disk), "Reads and writes fail"),

@@ -85,7 +85,7 @@ void Nodes::stop(NodeId node, Death death) {
   const auto life = lives_.find(node);
   if (life == lives_.end()) return;
   // A node that is already dead still has unsynced bytes to lose.
-  if (life->second.status.runs() || death == Death::power_cut) runtime_.stop_node(node, death);
+  if (life->second.status.runs() || death != Death::kill) runtime_.stop_node(node, death);
   life->second.status = {.id = node, .state = NodeState::down};
 }
 

@@ -27,6 +27,7 @@ void generate(const std::string& directory, const std::vector<std::string>& sche
   }
   write_if_changed(directory + "/all.hpp", emit_index_header(schemas));
   write_if_changed(directory + "/all.cpp", emit_index_source(schemas));
+  write_if_changed(directory + "/layouts.cpp", emit_layouts(schemas));
 }
 
 }  // namespace

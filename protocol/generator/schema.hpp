@@ -64,5 +64,7 @@ struct Schema {
 // all.hpp and all.cpp, which list the messages of every schema.
 [[nodiscard]] std::string emit_index_header(const std::vector<Schema>& schemas);
 [[nodiscard]] std::string emit_index_source(const std::vector<Schema>& schemas);
+// The tables behind protocol/kafka/layout.hpp.
+[[nodiscard]] std::string emit_layouts(const std::vector<Schema>& schemas);
 
 }  // namespace understudy::generator

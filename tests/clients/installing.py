@@ -17,6 +17,7 @@ PROGRAMS = Path(__file__).with_name("programs")
 AIOKAFKA = "aiokafka==0.15.0"
 CONFLUENT_KAFKA = "confluent-kafka==2.12.2"
 KAZOO = "kazoo==2.10.0"
+PYTEST = "pytest==9.2.0"
 # connect-file could not be fetched at 4.4.0, and 4.3.1's does not load in a 4.4.0 worker.
 CONNECT_VERSION = "4.3.1"
 GO_VERSION = (1, 26, 8)
@@ -46,16 +47,16 @@ def connect_worker() -> Command:
     return [*JAVA, "-cp", jars, "org.apache.kafka.connect.cli.ConnectDistributed"]
 
 
-def python_with(package: str) -> Path:
+def python_with(*packages: str) -> Path:
     def install(directory: Path) -> None:
         run([sys.executable, "-m", "venv", directory])
-        run([directory / "bin/python", "-m", "pip", "install", "--quiet", package])
+        run([directory / "bin/python", "-m", "pip", "install", "--quiet", *packages])
 
-    return cached_directory(f"python/{sys.implementation.cache_tag}-{package}", install) / "bin/python"
+    return cached_directory(f"python/{sys.implementation.cache_tag}-{'-'.join(packages)}", install) / "bin/python"
 
 
 def aiokafka_client() -> Command:
-    return [python_with(AIOKAFKA), PROGRAMS / "aiokafka_client.py"]
+    return [python_with(AIOKAFKA, PYTEST), PROGRAMS / "aiokafka_client.py"]
 
 
 def import_kazoo() -> ModuleType:

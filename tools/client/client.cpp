@@ -29,7 +29,7 @@ std::string describe(const Failure& failure) {
 }
 
 Client::Client(Script& script, ClientOptions options)
-    : script_(script), options_(std::move(options)), servers_(options_.bootstrap) {
+    : script_(script), options_(std::move(options)), servers_(options_.bootstrap), brokers_(options_.brokers) {
   INVARIANT(!servers_.empty());
 }
 
@@ -74,6 +74,17 @@ Task<bool> Client::refresh(std::vector<std::string> topics) {
     if (topic.name && !retired_.contains(topic.topic_id)) update(topics_[*topic.name], topic);
   }
   co_return true;
+}
+
+Task<> Client::find_broker(NodeId broker, Instant deadline) {
+  const std::vector<std::string> no_topics;
+  for (std::size_t asked = 0; !brokers_.contains(broker); ++asked) {
+    if (asked >= servers_.size()) {
+      if (!brokers_.empty()) note_problem("no running broker names it");
+      co_await back_off(fmt::format("find broker {}", raw(broker)), deadline);
+    }
+    co_await refresh(no_topics);
+  }
 }
 
 Task<TopicMetadata> Client::await_topic(std::string name, Instant deadline, Duration absence_patience) {

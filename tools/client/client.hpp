@@ -59,6 +59,9 @@ class Client {
 
   // One attempt to bring the brokers and these topics up to date. Gives false if no server answered.
   Task<bool> refresh(std::vector<std::string> topics);
+  // Asks each server in turn until one names the broker. One that has lost its session is named only by itself. Throws
+  // ClientError.
+  Task<> find_broker(NodeId broker, Instant deadline);
   // Refreshes until the topic has partitions. Throws ClientError, sooner if the brokers have said for
   // `absence_patience` that there is no such topic.
   Task<TopicMetadata> await_topic(std::string name, Instant deadline, Duration absence_patience = forever);

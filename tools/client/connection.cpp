@@ -51,6 +51,25 @@ std::int16_t Connection::version_of(const kafka::ApiInfo& api) const {
   return versions_.at(api.key);
 }
 
+Connection::Ticket Connection::next_ticket(Duration broker_wait) {
+  const auto deadline = script_.now() + options_.request_timeout + broker_wait;
+  return {shared_from_this(), std::exchange(next_id_, id_after(next_id_)), deadline};
+}
+
+void Connection::tell_raw(const kafka::ApiInfo& api, std::int16_t version, const Bytes& body, std::int32_t id) {
+  kafka::Writer out;
+  kafka::write_request_header(out, api, version, id, options_.client_id);
+  out.splice({&body, 1});
+  socket_.write(std::move(out).finish());
+}
+
+Task<std::optional<Bytes>> Connection::call_raw(const kafka::ApiInfo& api, std::int16_t version, const Bytes& body) {
+  tell_raw(api, version, body, next_id_);
+  return redeem(next_ticket({}));
+}
+
+Task<std::optional<Bytes>> Connection::redeem(Ticket ticket) { co_return co_await receive(ticket); }
+
 Task<std::optional<Bytes>> Connection::receive(Ticket& ticket) {
   const auto left = [&] { return ticket.deadline_ - script_.now(); };
   while (awaited_id_ != ticket.id_ && is_open() && left() > 0s) co_await progressed_.wait(left());

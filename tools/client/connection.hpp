@@ -20,6 +20,7 @@ class ClientError : public std::runtime_error {
 
 struct ClientOptions {
   std::vector<Endpoint> bootstrap;
+  std::map<NodeId, Endpoint> brokers;  // Known without asking.
   std::string client_id = "understudy";
   Duration request_timeout = 10s;  // On top of the time for which a request asks the broker to wait.
   Duration retry_backoff = 50ms;
@@ -66,6 +67,12 @@ class Connection : public std::enable_shared_from_this<Connection> {
     socket_.write(kafka::encode_request(request, version_of(Request::api), -1, options_.client_id));
   }
 
+  // For a caller that encodes bodies itself. The task gives the whole frame of the response.
+  Task<std::optional<Bytes>> call_raw(const kafka::ApiInfo& api, std::int16_t version, const Bytes& body);
+  void tell_raw(const kafka::ApiInfo& api, std::int16_t version, const Bytes& body, std::int32_t id = -1);
+  // The newest that both sides have. Throws ClientError if there is none.
+  [[nodiscard]] std::int16_t version_of(const kafka::ApiInfo& api) const;
+
   Task<bool> drain() { return socket_.drain(options_.request_timeout); }
   [[nodiscard]] bool is_open() const { return socket_.is_open(); }
   // Why it closed, with the broker's address.
@@ -75,8 +82,7 @@ class Connection : public std::enable_shared_from_this<Connection> {
   template <class Request>
   Ticket send(const Request& request, std::int16_t version, Duration broker_wait) {
     socket_.write(kafka::encode_request(request, version, next_id_, options_.client_id));
-    const auto deadline = script_.now() + options_.request_timeout + broker_wait;
-    return {shared_from_this(), std::exchange(next_id_, id_after(next_id_)), deadline};
+    return next_ticket(broker_wait);
   }
 
   template <class Response>
@@ -91,8 +97,8 @@ class Connection : public std::enable_shared_from_this<Connection> {
   }
 
   static std::int32_t id_after(std::int32_t id) { return id == INT32_MAX ? 0 : id + 1; }
-  // Throws ClientError if no version is shared.
-  [[nodiscard]] std::int16_t version_of(const kafka::ApiInfo& api) const;
+  Ticket next_ticket(Duration broker_wait);
+  Task<std::optional<Bytes>> redeem(Ticket ticket);
   Task<std::optional<Bytes>> receive(Ticket& ticket);
   void close(std::string reason);
 

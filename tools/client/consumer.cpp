@@ -34,7 +34,42 @@ class AbortedBatches {
   std::set<ProducerId> aborting_;
 };
 
+// Adds the batch's records from `next` on, unless they are hidden, and moves `next` past it. Throws Malformed.
+void take_batch(const Batch& batch, AbortedBatches& aborted, Offset& next, std::vector<Record>& records) {
+  if (!aborted.include(batch.header) && !batch.header.is_control()) {
+    for (auto& record : read_records(batch)) {
+      if (record.offset >= next) records.push_back(std::move(record));
+    }
+  }
+  next = batch.header.end_offset();
+}
+
 }  // namespace
+
+Task<std::vector<Record>> read_replica(Client& client, TopicPartition partition, TopicId topic_id, Offset start,
+                                       bool read_committed) {
+  kafka::FetchRequest request;
+  request.isolation_level = read_committed ? 1 : 0;
+  auto& wanted = entry_for(request.topics, partition.topic, topic_id).partitions.emplace_back();
+  wanted.index = partition.index;
+  wanted.fetch_offset = start;
+  wanted.partition_max_bytes = ConsumerOptions().partition_max_bytes;
+  std::vector<Record> records;
+  while (true) {
+    const auto response = co_await client.call(no_node, request);
+    if (!response) throw ClientError(client.problem());
+    if (response->topics.empty() || response->topics.front().partitions.empty()) {
+      throw ClientError("the fetch failed with " + error_name(response->error_code));
+    }
+    const auto& answer = response->topics.front().partitions.front();
+    if (answer.error_code != ErrorCode::none)
+      throw ClientError("the fetch failed with " + error_name(answer.error_code));
+    const auto batches = split_batches(Bytes::join(answer.records));
+    AbortedBatches aborted(answer);
+    for (const auto& batch : batches) take_batch(batch, aborted, wanted.fetch_offset, records);
+    if (batches.empty() || wanted.fetch_offset >= answer.high_watermark) co_return records;
+  }
+}
 
 Consumer::Consumer(Client& client, ConsumerOptions options)
     : client_(client), options_(options), visited_(client.script()), visits_(client.script()) {}
@@ -191,12 +226,7 @@ void Consumer::take(const TopicPartition& partition, const Wanted& wanted,
     for (const auto& batch : split_batches(Bytes::join(answer.records))) {
       if (!checksum_holds(batch)) throw Malformed("its checksum is wrong");
       if (batch.header.end_offset() <= cursor.next) continue;
-      if (!aborted.include(batch.header) && !batch.header.is_control()) {
-        for (auto& record : read_records(batch)) {
-          if (record.offset >= cursor.next) fetched.records.push_back(std::move(record));
-        }
-      }
-      cursor.next = batch.header.end_offset();
+      take_batch(batch, aborted, cursor.next, fetched.records);
       cursor.last_epoch = batch.header.leader_epoch;
     }
   } catch (const Malformed& error) {

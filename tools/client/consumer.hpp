@@ -26,6 +26,11 @@ struct Fetched {
   std::optional<Offset> truncated_at;
 };
 
+// All that the client's first server shows a consumer of its own replica, leader or not, from `start` on. Throws
+// ClientError.
+Task<std::vector<Record>> read_replica(Client& client, TopicPartition partition, TopicId topic_id, Offset start,
+                                       bool read_committed);
+
 // Reads the partitions that it is given, without a group, following their leaders.
 class Consumer {
  public:

@@ -8,6 +8,9 @@
 
 namespace understudy {
 
+// From the control API. Throws std::runtime_error if there is no such broker.
+Task<Endpoint> find_broker(CommandContext& context, NodeId broker);
+
 class ClientCommand : public ScriptCommand {
  public:
   void describe(Options& options) override {
@@ -20,6 +23,16 @@ class ClientCommand : public ScriptCommand {
     client::ClientOptions options;
     options.bootstrap = co_await find_brokers(context, bootstrap_servers_);
     options.request_timeout = std::clamp<Duration>(timeout, 1s, options.request_timeout);
+    co_return options;
+  }
+
+  // Starts from that one broker if the control API can name it, since the others may have forgotten it or be stuck.
+  Task<client::ClientOptions> client_options(CommandContext& context, Duration timeout, NodeId broker) {
+    auto options = co_await client_options(context, timeout);
+    if (broker == no_node || !bootstrap_servers_.empty()) co_return options;
+    auto endpoint = co_await find_broker(context, broker);
+    options.bootstrap.assign(1, endpoint);
+    options.brokers[broker] = std::move(endpoint);
     co_return options;
   }
 

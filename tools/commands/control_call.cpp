@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "actors/cluster/fault.hpp"
+#include "tools/control/http.hpp"
 
 namespace understudy {
 
@@ -53,6 +54,14 @@ std::string table(const std::vector<std::vector<std::string>>& rows) {
 std::string fault_text(const Json& fault) {
   return fmt::format("fault {}: {} (fired {})", cell(fault.at("id")), cell(fault.at("text")),
                      times_text(fault.at("fired").get<std::int64_t>()));
+}
+
+Task<Endpoint> find_broker(CommandContext& context, NodeId broker) {
+  const auto cluster = co_await call_control(context, "GET", "/v1/cluster");
+  for (const auto& each : cluster.at("brokers")) {
+    if (each.at("id") == raw(broker)) co_return parse_endpoint(cell(each.at("address")));
+  }
+  throw std::runtime_error(fmt::format("there is no broker {}", raw(broker)));
 }
 
 }  // namespace understudy

@@ -45,6 +45,11 @@ class Produce final : public ClientCommand {
     options.value("--topic", "NAME", target_.topic, "The topic to write to").required = true;
     options.number("--partition", partition_, 0, INT32_MAX, "Otherwise by key, or else each in turn");
     options.number("--count", count_, 0, INT64_MAX, "Write the numbers 1 to N instead of standard input's lines");
+    options.value("--prefix", "TEXT", prefix_, "With --count: put this before each number");
+    options.value("--interval", "DURATION", interval_, "With --count: wait this long between records");
+    options.value("--record", "LINE", lines_, "Write this instead of standard input's lines; may be repeated");
+    options.value("--null-marker", "TEXT", null_marker_, "A value that is TEXT is written as null, a tombstone");
+    options.value("--client-id", "ID", client_id_, "The name that requests carry (default understudy)");
     options.number("--size", size_, 0, record_bytes_max, "With --count: pad each value to this many bytes");
     options.value("--acks", "0|1|all", acks_, "Who must have a record before it is acknowledged (default all)");
     options.flag("--no-idempotence", no_idempotence_, "Let retries write duplicates, even with --acks all");
@@ -57,9 +62,14 @@ class Produce final : public ClientCommand {
 
   Task<ExitStatus> run(CommandContext& context) override {
     const auto producer_options = checked_options();
-    auto options = co_await client_options(context, timeout_);
+    if (!count_ && lines_.empty() && !context.has_input) {
+      throw std::invalid_argument("there is no standard input here; give --count or --record");
+    }
+    auto options = co_await client_options(context, timeout_, NodeId{broker_});
     options.auto_create_topics = true;
+    options.client_id = client_id_.value_or(options.client_id);
     Client client(context.script, std::move(options));
+    if (NodeId{broker_} != no_node) co_await client.find_broker(NodeId{broker_}, context.script.now() + timeout_);
     const auto topic = co_await client.await_topic(target_.topic, context.script.now() + timeout_);
     check_partition(target_.topic, topic, partition_.value_or(0));
     partition_count_ = static_cast<std::int32_t>(topic.leaders.size());
@@ -67,8 +77,11 @@ class Produce final : public ClientCommand {
     client::Producer producer(client, producer_options);
     if (count_) {
       co_await send_numbers(context.script, producer, *count_);
-    } else {
+    } else if (lines_.empty()) {
       co_await send_lines(context.script, producer);
+    }
+    for (const auto& line : lines_) {
+      if (bad_input_.empty()) send(context.script, producer, line);
     }
     co_await producer.flush();
     report(context.output);
@@ -86,7 +99,9 @@ class Produce final : public ClientCommand {
     if (codec == codecs.size()) {
       throw std::invalid_argument("--compression: " + quote(compression_) + " is not one of " + join(codecs, ", "));
     }
-    if (size_ > 0 && !count_) throw std::invalid_argument("--size needs --count");
+    refuse_if(size_ > 0 && !count_, "--size needs --count");
+    refuse_if((!prefix_.empty() || interval_) && !count_, "--prefix and --interval need --count");
+    refuse_if(count_ && !lines_.empty(), "give --count or --record, not both");
     if (key_separator_ && (count_ || key_separator_->empty())) {
       throw std::invalid_argument("--key-separator cannot be empty, or go with --count");
     }
@@ -101,11 +116,11 @@ class Produce final : public ClientCommand {
   Task<> send_numbers(Script& script, client::Producer& producer, std::int64_t count) {
     constexpr std::int64_t records_a_turn = 10'000;
     while (sent_ < count && failed_ == 0) {
-      auto value = std::to_string(sent_ + 1);
+      auto value = prefix_ + std::to_string(sent_ + 1);
       value.resize(std::max(value.size(), size_), ' ');
       send(script, producer, value);
       co_await producer.await_room();
-      if (sent_ % records_a_turn == 0) co_await script.sleep(0s);
+      if (sent_ < count && (interval_ || sent_ % records_a_turn == 0)) co_await script.sleep(interval_.value_or(0s));
     }
   }
 
@@ -149,7 +164,7 @@ class Produce final : public ClientCommand {
       target_.index = client::partition_for_key(as_bytes(line.substr(0, end)), partition_count_);
       line.remove_prefix(end + key_separator_->size());
     }
-    record.value = Bytes::copy_of(line);
+    if (line != null_marker_) record.value = Bytes::copy_of(line);
     target_.index = partition_.value_or(target_.index);
     ++sent_;
     producer.send(target_, std::move(record), [this](const client::Delivery& delivery) {
@@ -179,6 +194,11 @@ class Produce final : public ClientCommand {
 
   std::optional<std::int32_t> partition_;
   std::optional<std::int64_t> count_;
+  std::string prefix_;
+  std::optional<Duration> interval_;
+  std::vector<std::string> lines_;
+  std::optional<std::string> null_marker_;
+  std::optional<std::string> client_id_;
   std::size_t size_ = 0;
   std::string acks_ = "all";
   bool no_idempotence_ = false;
@@ -213,6 +233,7 @@ class Consume final : public ClientCommand {
     options.number("--max-messages", max_messages_, 0, INT64_MAX, "Exit after this many records");
     options.flag("--exit-at-end", exit_at_end_, "Exit after the records that were there at the start");
     options.value("--timeout", "DURATION", timeout_, "Exit after this long without a record");
+    options.value("--client-id", "ID", client_id_, "The name that requests carry (default understudy)");
     options.flag("--print-timestamp", print_timestamp_, "Put each record's timestamp before its value");
     options.flag("--print-partition", print_partition_, "Put each record's partition before its value");
     options.flag("--print-offset", print_offset_, "Put each record's offset before its value");
@@ -225,6 +246,7 @@ class Consume final : public ClientCommand {
     auto& script = context.script;
     const auto patience = timeout_.value_or(default_patience);
     auto options = co_await client_options(context, patience);
+    options.client_id = client_id_.value_or(options.client_id);
     Client client(script, std::move(options));
     client::Consumer consumer(client, consumer_options);
     co_await assign(client, consumer, start, script.now() + patience);
@@ -334,6 +356,7 @@ class Consume final : public ClientCommand {
   std::optional<std::int64_t> max_messages_;
   bool exit_at_end_ = false;
   std::optional<Duration> timeout_;
+  std::optional<std::string> client_id_;
   bool print_timestamp_ = false;
   bool print_partition_ = false;
   bool print_offset_ = false;

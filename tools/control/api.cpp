@@ -12,6 +12,7 @@
 #include "tools/control/openapi.hpp"
 #include "tools/control/operation_routes.hpp"
 #include "tools/control/reset.hpp"
+#include "tools/scenario/saving.hpp"
 
 namespace understudy {
 namespace {
@@ -151,6 +152,7 @@ constexpr auto routes = std::to_array<Route>({
     {"POST", "/v1/brokers", post_broker},
     {"DELETE", "/v1/brokers/", delete_broker},
     {"POST", "/v1/drain", post_drain},
+    {"GET", "/v1/scenario", get_scenario},
     {"POST", "/v1/shutdown", post_shutdown},
     {"GET", "/v1/openapi.json", get_openapi},
 });
