@@ -15,8 +15,8 @@ namespace {
 
 constexpr Duration creation_timeout = 60s;
 constexpr Duration round_trip_timeout = 5s;
-// The controller takes no more in one request.
-constexpr std::size_t partitions_per_request_max = 10'000;
+// Starting many more replicas at once could keep a slow machine from its heartbeats.
+constexpr std::size_t partitions_per_request_max = 1'000;
 
 template <class Request>
 Task<std::optional<ForwardedResponse>> forward(Script& script, NodeId broker, const Request& request,
@@ -124,17 +124,19 @@ class TopicMaker {
       check(topic.name, response.topics.at(0));
     }
 
-    kafka::AlterPartitionReassignmentsRequest request;
-    auto& moved = request.topics.emplace_back();
-    moved.name = topic.name;
-    for (std::size_t index = 0; index < first.size(); ++index) {
-      const auto& replicas = topic.layout[index].replicas;
-      if (replicas != first[index]) moved.partitions.push_back({static_cast<std::int32_t>(index), replicas});
+    for (std::size_t index = 0; index < first.size();) {
+      kafka::AlterPartitionReassignmentsRequest request;
+      auto& moved = request.topics.emplace_back();
+      moved.name = topic.name;
+      for (; index < first.size() && moved.partitions.size() < partitions_per_request_max; ++index) {
+        const auto& replicas = topic.layout[index].replicas;
+        if (replicas != first[index]) moved.partitions.push_back({static_cast<std::int32_t>(index), replicas});
+      }
+      if (moved.partitions.empty()) break;
+      const auto response = co_await ask(request);
+      check(topic.name, response);
+      for (const auto& partition : response.topics.at(0).partitions) check(topic.name, partition);
     }
-    if (moved.partitions.empty()) co_return;
-    const auto response = co_await ask(request);
-    check(topic.name, response);
-    for (const auto& partition : response.topics.at(0).partitions) check(topic.name, partition);
   }
 
   Script& script_;

@@ -15,6 +15,7 @@ Task<ClusterStatus> require(Script& script, Obstacle obstacle) {
 }
 
 std::string write_obstacle(const ClusterStatus& status, const std::string& name, const Settings& settings) {
+  if (status.controller == no_node) return "no controller is active";
   const auto* topic = status.topic(name);
   if (topic == nullptr) return "there is no topic " + name;
   const auto minimum = static_cast<std::size_t>(topic_settings(settings, topic->overrides).min_insync_replicas);
