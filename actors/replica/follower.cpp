@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "runtime/reports/event.hpp"
+#include "runtime/reports/probe.hpp"
 
 namespace understudy {
 
@@ -83,6 +84,7 @@ void Follower::copy(FollowerFetchReply& reply) {
 // KIP-101 and KIP-279. If this log lacks the leader's epoch, the next fetch asks about an earlier one.
 void Follower::truncate_to(const Divergence& divergence) {
   const auto own = log_.epochs().end_of(divergence.epoch, log_.end());
+  if (own.epoch != divergence.epoch) context_.observer().reached(Probe::follower_lacked_the_leaders_epoch);
   auto end = divergence.end;
   if (own.epoch != no_leader_epoch) end = own.epoch == divergence.epoch ? std::min(own.end, end) : own.end;
   context_.log(LogLevel::info, "Truncating {} from offset {} to {}, to match its leader", log_.name(), log_.end(), end);

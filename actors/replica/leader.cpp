@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "runtime/reports/client_reports.hpp"
+#include "runtime/reports/probe.hpp"
 
 namespace understudy {
 
@@ -84,6 +85,7 @@ void Leader::append(AppendRecords& request, const Sender& producer) {
   if (const auto earlier = log_.producers().find_duplicate(batch.header)) {
     batch.header.base_offset = earlier->base_offset;
     report(true);
+    context_.observer().reached(Probe::duplicate_batch);
     return wait(request.acks, {producer, batch.header, earlier->max_timestamp, deadline});
   }
   const bool transactional = batch.header.is_transactional();

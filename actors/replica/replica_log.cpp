@@ -1,6 +1,7 @@
 #include "actors/replica/replica_log.hpp"
 
 #include "protocol/invariant.hpp"
+#include "runtime/reports/probe.hpp"
 
 namespace understudy {
 namespace {
@@ -68,6 +69,7 @@ void ReplicaLog::raise_cleaned_everywhere(Offset offset) {
 }
 
 void ReplicaLog::on(LogCleaned& cleaned, const Sender& /*sender*/) {
+  context_.observer().reached(Probe::log_compacted);
   cleaned_end_ = std::min(cleaned.end, end());
   trim_tail(SIZE_MAX, cleaned_end_);
   producers().transactions().truncate_start(std::min(cleaned.aborted_gone_below, high_watermark_));
@@ -79,6 +81,7 @@ void ReplicaLog::truncate(Offset end) {
 }
 
 void ReplicaLog::restart_at(Offset start) {
+  context_.observer().reached(Probe::follower_restarted_past_its_end);
   being_cut_ = true;
   // Emptying it first drops what it knew of producers and epochs, which the gap makes stale.
   change(log_change::Truncate{summary_.start});

@@ -9,7 +9,6 @@ enum class Probe : std::uint8_t {
   duplicate_batch,
   follower_restarted_past_its_end,
   follower_lacked_the_leaders_epoch,
-  follower_read_from_disk,
   log_compacted,
 };
 

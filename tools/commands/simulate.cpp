@@ -1,13 +1,14 @@
 #include "tools/commands/simulate.hpp"
 
 #include <atomic>
+#include <fstream>
 #include <future>
 #include <map>
 #include <mutex>
 #include <thread>
 
 #include "tools/control/json.hpp"
-#include "tools/simulation/simulation.hpp"
+#include "tools/simulation/shrink.hpp"
 
 namespace understudy {
 namespace {
@@ -25,6 +26,9 @@ class Simulate final : public Command {
     options.value("--mode", "MODE", mode_, "Where the metadata lives: zookeeper");
     options.number("--jobs", jobs_, 1, 1024, "Seeds to run at once (default: one for each core)");
     options.flag("--fail-fast", fail_fast_, "Start no more seeds after a failure");
+    options.flag("--no-shrink", no_shrink_, "Do not shrink the first failure and save it as seed-N.scenario");
+    options.flag("--probes", show_probes_, "Show how often each rare path was reached");
+    options.flag("--steady", seed_options_.steady, "The benchmark's load: 6 partitions and a fault every 10 s");
     options.flag("--twice", twice_, "Run each seed twice, and fail it if the traces differ");
     options.flag("--logs", seed_options_.show_logs, "Show the nodes' logs on standard error");
     options.number("--events", seed_options_.events_shown, 0, 50'000, "Events to show for a failure (default 40)");
@@ -44,6 +48,8 @@ class Simulate final : public Command {
                   reported_ - failures_, reported_, seconds(simulated_), seconds(WallClock::now() - began),
                   seconds(simulated_) / std::chrono::duration<double>(busy_).count());
     }
+    report_probes(output);
+    if (first_failure_ && !no_shrink_) save_shrunk(output);
     return failures_ == 0 ? ExitStatus::done : ExitStatus::failed;
   }
 
@@ -74,7 +80,8 @@ class Simulate final : public Command {
     const auto began = WallClock::now();
     Finished finished{simulation::run_seed(seed, seed_options_)};
     finished.wall = WallClock::now() - began;
-    if (twice_ && finished.result.ok() && simulation::run_seed(seed).trace_hash != finished.result.trace_hash) {
+    if (twice_ && finished.result.ok() &&
+        simulation::run_seed(seed, {.steady = seed_options_.steady}).trace_hash != finished.result.trace_hash) {
       finished.result.invariant = "determinism";
       finished.result.detail = "a second run gave another trace";
     }
@@ -85,10 +92,13 @@ class Simulate final : public Command {
     const auto& result = finished.result;
     ++reported_;
     failures_ += result.ok() ? 0 : 1;
+    if (!result.ok() && !first_failure_ && result.invariant != "determinism") first_failure_ = result;
+    for (const auto& [name, count] : result.probes) probes_[name] += count;
     simulated_ += result.simulated;
     busy_ += finished.wall;
     const auto hash = fmt::format("{:016x}", result.trace_hash);
-    const auto replay = fmt::format("understudy simulate --seed {}{}", result.seed, twice_ ? " --twice" : "");
+    const auto replay = fmt::format("understudy simulate --seed {}{}{}", result.seed, result.steady ? " --steady" : "",
+                                    twice_ ? " --twice" : "");
     if (json) {
       Json line{{"seed", result.seed},
                 {"ok", result.ok()},
@@ -96,6 +106,7 @@ class Simulate final : public Command {
                 {"simulated_s", seconds(result.simulated)},
                 {"wall_s", seconds(finished.wall)},
                 {"acknowledged", result.acknowledged_records},
+                {"requests", result.requests},
                 {"faults", result.fired_faults}};
       if (!result.ok()) {
         line.update({{"invariant", result.invariant},
@@ -116,12 +127,40 @@ class Simulate final : public Command {
     }
   }
 
+  // With --json, standard output has only a line for each seed.
+  void remark(Output& output, const std::string& text) const {
+    json ? output.error_line("{}", text) : output.line("{}", text);
+  }
+
+  void report_probes(Output& output) const {
+    std::vector<std::string> missed;
+    for (const auto& [name, count] : probes_) {
+      if (show_probes_) remark(output, fmt::format("{:>10}  {}", count, name));
+      if (count == 0) missed.push_back(name);
+    }
+    if (total_ == 1 || seed_options_.steady) return;
+    remark(output, missed.empty() ? fmt::format("All {} probes were reached.", probes_.size())
+                                  : fmt::format("Never reached: {}.", join(missed, ", ")));
+  }
+
+  void save_shrunk(Output& output) const {
+    const auto seed = first_failure_->seed;
+    output.error_line("Shrinking seed {}, which takes up to a few minutes...", seed);
+    const auto shrunk = shrink(*first_failure_, [seed](const auto& options) { return run_seed(seed, options); });
+    const auto path = fmt::format("seed-{}.scenario", seed);
+    if (!(std::ofstream(path) << scenario_text(shrunk)).flush()) throw std::runtime_error("cannot write " + path);
+    remark(output, fmt::format("Shrunk from {} moves to {}. Replay it with: understudy scenario {}",
+                               first_failure_->moves.size(), shrunk.moves.size(), path));
+  }
+
   std::optional<std::uint64_t> first_;
   std::optional<std::uint64_t> count_;
   std::string mode_ = "zookeeper";
   std::uint64_t jobs_ = std::max(1U, std::thread::hardware_concurrency());
   bool fail_fast_ = false;
   bool twice_ = false;
+  bool no_shrink_ = false;
+  bool show_probes_ = false;
   simulation::SeedOptions seed_options_;
 
   std::uint64_t total_ = 0;
@@ -131,6 +170,8 @@ class Simulate final : public Command {
   std::map<std::uint64_t, Finished> unreported_;  // Results come out in the order of their seeds.
   std::uint64_t reported_ = 0;
   std::uint64_t failures_ = 0;
+  std::optional<SeedResult> first_failure_;
+  simulation::ProbeCounts probes_ = simulation::all_probes();
   Duration simulated_{};
   Duration busy_{};
 };

@@ -6,6 +6,7 @@
 #include "tools/commands/up_arguments.hpp"
 #include "tools/scenario/lines.hpp"
 #include "tools/scenario/step.hpp"
+#include "tools/simulation/shrink.hpp"
 
 namespace understudy::scenario {
 
@@ -30,6 +31,7 @@ struct Program {
   Line up;  // Its number is 0 if the text has none.
   OwnCluster cluster;
   std::vector<Instruction> instructions;
+  std::optional<simulation::SavedRun> saved_run;  // In place of the rest, if the text begins with `simulate`.
 };
 
 // Throws LineError.

@@ -260,14 +260,33 @@ class Run {
   Outcome outcome_;
 };
 
+Outcome replay(simulation::SavedRun saved, const RunOptions& options) {
+  if (options.live) return {.failure = "a scenario that begins with `simulate` cannot run live"};
+  saved.options.order += options.seed - 1;
+  saved.options.events_shown = options.events_shown;
+  saved.options.show_logs = options.log_level != LogLevel::off;
+  auto result = simulation::run_seed(saved.seed, saved.options);
+  const auto last = result.moves.size();
+  return {.failure = result.ok() ? "" : result.invariant + ": " + result.detail,
+          .line = saved.line_numbers.at(last),
+          .line_text = last == 0 ? "simulate" : printable(result.moves.back()),
+          .events = std::move(result.events),
+          .elapsed = result.simulated,
+          .trace_hash = result.trace_hash};
+}
+
 }  // namespace
 
-Scenario::Scenario(std::string_view text, const std::string& directory)
-    : program_(std::make_shared<const Program>(check_program(text, directory))) {}
+Scenario::Scenario(std::string_view text, const std::string& directory) {
+  auto saved = simulation::read_saved_run(text);
+  program_ =
+      std::make_shared<const Program>(saved ? Program{.saved_run = std::move(saved)} : check_program(text, directory));
+}
 
 const std::string& Scenario::notes() const { return program_->cluster.notes; }
 
 Outcome Scenario::run(const RunOptions& options) const {
+  if (program_->saved_run) return replay(*program_->saved_run, options);
   return options.live ? Run(*program_, options).run_live() : Run(*program_, options).simulate();
 }
 

@@ -68,7 +68,6 @@ Task<> AdminWorkload::disturb_replicas() {
   const auto resource = on_topic ? ConfigResource{ResourceType::topic, random.pick(stage_.plan.topics).name}
                                  : ConfigResource{ResourceType::broker, ""};
   const auto kind = random.one_in(3) ? EditKind::remove : EditKind::set;
-  // Rolling every topic's segments would get the internal ones compacted, and the checker compares their checksums.
   const auto value = random.between(5000, 60'000) + (on_topic ? 0 : 2'000'000);
   const client::ConfigEdits edits(1, {on_topic ? "segment.ms" : "message.max.bytes", raw(kind), std::to_string(value)});
   co_await alter(resource, edits);

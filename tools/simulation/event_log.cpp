@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "protocol/messages/address.hpp"
+#include "runtime/reports/event.hpp"
 
 namespace understudy::simulation {
 
@@ -16,7 +17,13 @@ void EventLog::note(const ReplicaId& replica, const char* format, std::array<std
   add({.partition = replica.partition, .broker = replica.broker, .format = format, .numbers = numbers});
 }
 
-void EventLog::add(Event event) {
+void EventLog::happened(const Event& event) {
+  note(fmt::format("{} {}: {}", node_name(event.node), event.group.empty() ? event_kind_name(event.kind) : event.group,
+                   event.text),
+       event.partition);
+}
+
+void EventLog::add(Entry event) {
   if (events_.size() == events_max) events_.pop_front();
   event.time = clock_();
   events_.push_back(std::move(event));

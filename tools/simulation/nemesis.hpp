@@ -5,6 +5,7 @@
 #include <set>
 
 #include "actors/cluster/cluster.hpp"
+#include "tools/scenario/lines.hpp"
 #include "tools/simulation/stage.hpp"
 
 namespace understudy::simulation {
@@ -12,41 +13,36 @@ namespace understudy::simulation {
 // Waits for a cluster that nobody is breaking to become healthy. Throws BrokenInvariant if it does not.
 Task<> require_healthy(Stage& stage);
 
-// Breaks the cluster at random, within what the plan's settings must survive.
+// Plays the lines of a schedule, which docs/simulation.md lists. A command may fail, since the cluster is being broken.
 class Nemesis {
  public:
   Nemesis(Stage& stage, Runtime& runtime);
 
-  // Waits a while and starts some faults. Each heals by itself, so they may overlap the next round's.
-  Task<> play_round();
-  Task<> await_healing() { return strikes_.join(); }
-  // Faults that hit a running node.
-  [[nodiscard]] int fired() const { return fired_; }
+  // Throws std::invalid_argument for a line that is wrongly written.
+  Task<> play(std::vector<std::string> words, bool in_background);
+  // Waits for the lines in the background, for the faults to heal, and for the cluster to be healthy.
+  Task<> settle();
+  // Every fault up to the last `settle`.
+  [[nodiscard]] const std::vector<AppliedFault>& faults() const { return faults_; }
 
  private:
-  Task<> strike(std::optional<Moment> moment);
-  Task<> strike_links();
-  Task<> replace_broker();
-  // Gives the node that it happened to, or no_node if it did not come.
-  Task<NodeId> await_moment(Moment moment);
-  Task<AppliedFault> inject(Fault fault);
-  void begin_burst();
+  using Words = std::vector<std::string>;
 
-  [[nodiscard]] Target draw_target(NodeId marked);
-  [[nodiscard]] FaultKind draw_kind();
-  [[nodiscard]] Duration draw_duration();
-  [[nodiscard]] NodeId draw_broker();
+  Task<> perform(Words words);
+  Task<> perform_at_moment(Words words);
+  Task<> run_command(Words words);
+  Task<> edit_znode(Words words);
+  // From what the checker knows, so that it takes no time and needs no controller. False if it names nobody.
+  [[nodiscard]] bool pin_target(std::string& word);
 
   Stage& stage_;
   Runtime& runtime_;
-  Random& random_;
-  std::map<NodeId, int> held_down_;
   // Shared with the checker's callback, which outlives the script.
   std::shared_ptr<std::set<Moment>> wanted_ = std::make_shared<std::set<Moment>>();
   std::map<Moment, NodeId> marked_;
   std::map<Moment, Signal> reached_;
-  int fired_ = 0;
-  TaskGroup strikes_;
+  std::vector<AppliedFault> faults_;
+  TaskGroup background_;
 };
 
 }  // namespace understudy::simulation

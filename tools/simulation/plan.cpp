@@ -80,6 +80,25 @@ ConsumerPlan draw_consumer(Random& random, bool lags) {
   return plan;
 }
 
+void plan_log_life(Plan& plan, Random& random) {
+  plan.settings["log.cleaner.backoff.ms"] = plan.settings["log.retention.check.interval.ms"] = "3000";
+  plan.volatile_topic = {"volatile", 1, static_cast<std::int16_t>(std::min(plan.brokers, 2))};
+  plan.volatile_topic.overrides = {{"min.insync.replicas", "1"},
+                                   {"internal.segment.bytes", "1024"},
+                                   {"cleanup.policy", one_of(random, {"delete", "compact", "compact,delete"})},
+                                   {"retention.ms", one_of(random, {"4000", "30000"})},
+                                   {"delete.retention.ms", "2000"}};
+  plan.compacts_internal_topics = random.one_in(3);
+  for (const auto& [name, count] : {std::pair("__consumer_offsets", "offsets.topic.num.partitions"),
+                                    std::pair("__transaction_state", "transaction.state.log.num.partitions")}) {
+    plan.internal_topics.push_back(
+        {name,
+         std::stoi(plan.settings.at(count)),
+         static_cast<std::int16_t>(std::min(plan.brokers, 3)),
+         {{"cleanup.policy", "compact"}, {"internal.segment.bytes", "4096"}, {"delete.retention.ms", "2000"}}});
+  }
+}
+
 }  // namespace
 
 Plan draw_plan(Random& random) {
@@ -122,6 +141,25 @@ Plan draw_plan(Random& random) {
   for (const bool lags : {false, true}) plan.consumers.push_back(draw_consumer(random, lags));
   plan.fault_gap_max = one_of<Duration>(random, {8s, 16s, 24s});
   plan_groups(plan, random);
+  plan_log_life(plan, random);
+  if (random.one_in(4)) {
+    plan.log_directories = 2;
+    plan.settings["log.dirs"] = "one,two";
+  }
+  if (random.one_in(3)) plan.settings["leader.imbalance.check.interval.seconds"] = "7";
+  if (random.one_in(6)) plan.settings["control.plane.separate"] = "false";
+  plan.workloads = {"producers", "consumers", "volatile"};
+  for (const auto* name : {"offsets", "topics", "settings", "groups", "transactions"}) {
+    if (!random.one_in(3)) plan.workloads.emplace_back(name);
+  }
+  return plan;
+}
+
+Plan steady_plan() {
+  Plan plan{.steady = true, .topics = {{"orders", 6, 3}}, .workloads = {"producers", "consumers"}};
+  plan.survives_power_cuts = true;
+  plan.producers.assign(2, {.pause_max = 600ms});
+  plan.consumers.resize(1);
   return plan;
 }
 

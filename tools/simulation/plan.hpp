@@ -31,7 +31,9 @@ struct ConsumerPlan {
 
 // All that a seed fixes before the run begins.
 struct Plan {
+  bool steady = false;  // One fault every ten seconds, and no operations.
   std::int32_t brokers = 3;
+  std::int32_t log_directories = 1;
   Profile profile = Profile::fast;
   Properties settings;
   LogStoreLimits store_limits;
@@ -40,6 +42,10 @@ struct Plan {
   std::vector<TopicPlan> topics;
   TopicPlan scratch_topic;  // Made and deleted again and again.
   TopicPlan transactional_topic;
+  TopicPlan volatile_topic;  // May lose records: to retention, compaction and unclean elections.
+  bool compacts_internal_topics = false;
+  std::vector<TopicPlan> internal_topics;  // If so, they are made ahead of their use, with small segments.
+  std::vector<std::string> workloads;
   std::vector<ProducerPlan> producers;
   std::vector<ConsumerPlan> consumers;
   Duration fault_gap_max{};
@@ -51,5 +57,7 @@ struct Plan {
 };
 
 [[nodiscard]] Plan draw_plan(Random& random);
+// Six partitions on three brokers, and about twenty requests a second.
+[[nodiscard]] Plan steady_plan();
 
 }  // namespace understudy::simulation

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "runtime/text.hpp"
 #include "tools/simulation/broken_invariant.hpp"
 
 namespace understudy::simulation {
@@ -24,26 +25,25 @@ bool contains(const std::vector<NodeId>& brokers, NodeId broker) {
 }
 
 std::string describe(const PartitionState& state) {
-  std::string isr;
-  for (const auto member : state.isr) isr += (isr.empty() ? "" : ",") + std::to_string(raw(member));
-  return fmt::format("leader {} in epoch {} with ISR [{}] at partition epoch {}", raw(state.leader),
-                     raw(state.leader_epoch), isr, raw(state.partition_epoch));
+  return fmt::format("leader {} in epoch {} with ISR [{}] of [{}] at partition epoch {}", raw(state.leader),
+                     raw(state.leader_epoch), join(state.isr, ","), join(state.replicas, ","),
+                     raw(state.partition_epoch));
 }
 
 }  // namespace
 
-Offset ReplicationChecker::Partition::held_by(NodeId broker) {
-  auto& replica = replicas[broker];
+Offset ReplicationChecker::Partition::held_by(Replica& replica) const {
   for (const auto end = std::min(replica.end(), committed_end()); replica.matched < end; ++replica.matched) {
-    const auto& held = replica.log[place(replica.matched)];
-    const auto& wanted = committed[place(replica.matched)];
-    if (held != wanted && held.is_known() && wanted.is_known()) break;
+    if (!replica.log[place(replica.matched)].may_equal(committed[place(replica.matched)])) break;
   }
   return replica.matched;
 }
 
 ReplicationChecker::Partition* ReplicationChecker::find(const PartitionId& partition) {
-  return forgotten_.contains(partition.topic) ? nullptr : &partitions_[partition];
+  if (forgotten_.contains(partition.topic)) return nullptr;
+  const auto [entry, is_new] = partitions_.try_emplace(partition);
+  if (is_new) entry->second.licence = licences_[partition.topic];
+  return &entry->second;
 }
 
 void ReplicationChecker::claim_epoch(Partition& partition, const ReplicaId& replica, LeaderEpoch epoch) {
@@ -84,6 +84,8 @@ void ReplicationChecker::log_opened(const ReplicaId& replica, Offset start, Offs
   };
   consider(model.log);
   std::ranges::for_each(model.before_truncations, consider);
+  // The disk can have emptied the log and moved its start before the replica heard that it had.
+  if (!recovered && start == end) recovered.emplace(place(end));
   if (!recovered) fail("well-formed-log", replica, "recovered {} records, more than it ever wrote", end);
   model = {.log = std::move(*recovered), .before_truncations = std::move(model.before_truncations)};
   check_isr_complete(*partition, "restart-keeps-committed");
@@ -113,14 +115,16 @@ void ReplicationChecker::appended(const ReplicaId& replica, const Batch& batch) 
   auto* partition = find(replica.partition);
   if (partition == nullptr) return;
   auto& model = partition->replicas[replica.broker];
-  if (header.base_offset != model.end()) {
+  const auto& licence = partition->licence;
+  const bool skips_cleaned = licence.compacted && (licence.unclean || header.base_offset <= partition->committed_end());
+  if (header.base_offset < model.end() || (header.base_offset > model.end() && !skips_cleaned)) {
     fail("well-formed-log", replica, "appended at offset {} to a log that ends at {}", header.base_offset, model.end());
   }
   if (!model.log.empty() && header.leader_epoch < model.log.back().epoch) {
     fail("epochs-never-fall", replica, "appended epoch {} after epoch {}", raw(header.leader_epoch),
          raw(model.log.back().epoch));
   }
-  const Entry entry{header.leader_epoch, header.crc};
+  const Entry entry{header.leader_epoch, licence.compacted ? 0 : header.crc};
   for (const auto& [broker, other] : partition->replicas) {
     if (other.end() <= header.base_offset) continue;
     if (const auto& theirs = other.log[place(header.base_offset)]; theirs.epoch == entry.epoch && theirs != entry) {
@@ -128,6 +132,7 @@ void ReplicationChecker::appended(const ReplicaId& replica, const Batch& batch) 
            header.base_offset, raw(entry.epoch));
     }
   }
+  model.log.resize(place(header.base_offset));
   model.log.resize(place(header.end_offset()), entry);
 }
 
@@ -136,7 +141,7 @@ void ReplicationChecker::truncated(const ReplicaId& replica, Offset start, Offse
   auto* partition = find(replica.partition);
   if (partition == nullptr) return;
   auto& model = partition->replicas[replica.broker];
-  if (end < model.high_watermark) {
+  if (end < model.high_watermark && !partition->licence.unclean) {
     fail("truncation-keeps-committed", replica, "truncated to {}, below its high watermark {}", end,
          model.high_watermark);
   }
@@ -146,6 +151,10 @@ void ReplicationChecker::truncated(const ReplicaId& replica, Offset start, Offse
   }
   model.log.resize(place(end));
   model.matched = std::min(model.matched, end);
+  model.high_watermark = std::min(model.high_watermark, end);
+  if (start > partition->committed_end() && !partition->licence.unclean) {
+    fail("ordered-offsets", replica, "starts at {}, past the committed end {}", start, partition->committed_end());
+  }
   check_isr_complete(*partition, "truncation-keeps-committed");
 }
 
@@ -165,6 +174,7 @@ void ReplicationChecker::high_watermark_moved(const ReplicaId& replica, LeaderEp
   enter_epoch(model, replica, epoch);
   model.high_watermark = high_watermark;
   if (leads) claim_epoch(*partition, replica, epoch);
+  if (partition->licence.unclean) return;
   const auto held = partition->held_by(replica.broker);
   if (held >= high_watermark) return;
   if (!leads || held < partition->committed_end()) {
@@ -181,12 +191,17 @@ void ReplicationChecker::commit(Partition& partition, const ReplicaId& leader, L
                              log.begin() + high_watermark);
   partition.committed_by_epoch[epoch] = high_watermark;
   check_isr_complete(partition, "isr-is-complete");
-  if (const auto* state = partition.state()) {
-    const auto holds = [&](NodeId broker) { return partition.held_by(broker) >= high_watermark; };
-    const auto copies = static_cast<std::size_t>(std::ranges::count_if(state->replicas, holds));
-    if (copies < std::min(min_isr_, state->replicas.size())) {
-      fail("minimum-isr", leader, "committed up to {} with {} copies", high_watermark, copies);
-    }
+  std::size_t copies = 0;
+  for (auto* replicas : {&partition.replicas, &partition.removed}) {
+    for (auto& [broker, replica] : *replicas) copies += partition.held_by(replica) >= high_watermark ? 1 : 0;
+  }
+  if (copies >= min_isr_) return;
+  // The minimum is capped at the number of replicas, in whichever state of its epoch the leader knows.
+  const auto allows = [&](const auto& entry) {
+    return entry.second.leader_epoch == epoch && entry.second.replicas.size() <= copies;
+  };
+  if (std::ranges::none_of(partition.states, allows)) {
+    fail("minimum-isr", leader, "committed up to {} with {} copies", high_watermark, copies);
   }
 }
 
@@ -196,9 +211,10 @@ void ReplicationChecker::acknowledged(const ReplicaId& replica, const BatchHeade
   auto* partition = find(replica.partition);
   if (partition == nullptr || !acks_all) return;
   on_moment(Moment::acknowledgement, replica.broker);
+  if (partition->licence.unclean) return;
   for (auto offset = batch.base_offset; offset < batch.end_offset(); ++offset) {
     const auto* entry = offset < partition->committed_end() ? &partition->committed[place(offset)] : nullptr;
-    if (entry == nullptr || (entry->is_known() && entry->batch_crc != batch.crc)) {
+    if (entry == nullptr || (entry->is_known() && !partition->licence.compacted && entry->batch_crc != batch.crc)) {
       fail("acknowledged-means-committed", replica, "acknowledged a record that is not committed at offset {}", offset);
     }
   }
@@ -208,16 +224,17 @@ void ReplicationChecker::log_removed(const ReplicaId& replica) {
   events_.note(replica, "removed its log");
   auto* partition = find(replica.partition);
   if (partition == nullptr) return;
-  partition->replicas.erase(replica.broker);
+  partition->removed[replica.broker] = std::exchange(partition->replicas[replica.broker], {});
   check_isr_complete(*partition, "truncation-keeps-committed");
 }
 
 void ReplicationChecker::partition_changed(const PartitionState& state, bool unclean) {
   events_.note("has " + describe(state), state.id);
+  on_moment(Moment::decision, controller());
   auto* partition = find(state.id);
   if (partition == nullptr) return;
   const ReplicaId leader{state.leader, state.id};
-  if (unclean) fail("clean-election", leader, "was elected from outside the ISR");
+  if (unclean && !partition->licence.unclean) fail("clean-election", leader, "was elected from outside the ISR");
   if (state.leader != no_node) {
     if (!contains(state.isr, state.leader)) fail("valid-membership", leader, "leads from outside the ISR");
     claim_epoch(*partition, leader, state.leader_epoch);
@@ -255,7 +272,7 @@ void ReplicationChecker::controller_elected(NodeId broker, ControllerEpoch epoch
 
 void ReplicationChecker::check_read(const PartitionId& partition, Offset end) {
   const auto* model = find(partition);
-  if (model == nullptr || end <= model->committed_end()) return;
+  if (model == nullptr || model->licence.unclean || end <= model->committed_end()) return;
   throw BrokenInvariant("bounded-reads",
                         fmt::format("a client saw up to {}, but only {} is committed", end, model->committed_end()),
                         partition);
@@ -264,12 +281,13 @@ void ReplicationChecker::check_read(const PartitionId& partition, Offset end) {
 std::string ReplicationChecker::divergence() {
   for (const auto& state : partition_states()) {
     auto& partition = partitions_[state.id];
+    const auto& wanted = partition.licence.unclean ? partition.replicas[state.leader].log : partition.committed;
     for (const auto broker : state.replicas) {
-      const auto held = partition.held_by(broker);
-      const auto end = partition.replicas[broker].end();
-      if (held == end && end == partition.committed_end()) continue;
+      const auto& log = partition.replicas[broker].log;
+      const auto held = std::ranges::mismatch(log, wanted, &Entry::may_equal).in1 - log.begin();
+      if (held == std::ssize(log) && held == std::ssize(wanted)) continue;
       return fmt::format("{} on broker:{} ends at {} and holds {} of {} committed records",
-                         events_.partition_name(state.id), raw(broker), end, held, partition.committed_end());
+                         events_.partition_name(state.id), raw(broker), log.size(), held, wanted.size());
     }
   }
   return {};

@@ -11,11 +11,17 @@
 namespace understudy::simulation {
 
 // When a fault is most telling.
-enum class Moment : std::uint8_t { acknowledgement, election, truncation, isr_change };
+enum class Moment : std::uint8_t { acknowledgement, election, truncation, isr_change, decision };
+
+// How a topic's settings let its log change.
+struct TopicLicence {
+  bool compacted = false;  // Batches are rewritten or dropped, so a record is known by its epoch alone.
+  bool unclean = false;    // Committed records may be lost, so there is no committed log to hold replicas to.
+};
 
 // Checks replication and elections at every step, against its own model of each replica's log and of the committed
-// log: every record that a leader's high watermark has passed. It shares no code with the nodes, and assumes settings
-// and faults that allow no loss. Each call may throw BrokenInvariant.
+// log: every record that a leader's high watermark has passed. It shares no code with the nodes, and assumes faults
+// that allow no loss. Each call may throw BrokenInvariant.
 class ReplicationChecker final : public Observer {
  public:
   ReplicationChecker(EventLog& events, std::size_t min_isr) : events_(events), min_isr_(min_isr) {}
@@ -30,6 +36,8 @@ class ReplicationChecker final : public Observer {
   void partition_changed(const PartitionState& state, bool unclean) override;
   void controller_elected(NodeId broker, ControllerEpoch epoch) override;
 
+  // Before the topic's first record.
+  void license(TopicId topic, TopicLicence licence) { licences_[topic] = licence; }
   // A client is about to delete the topic, so nothing more is promised of it.
   void forget_topic(TopicId topic) { forgotten_.insert(topic); }
   // A consumer was served everything below `end`.
@@ -50,6 +58,9 @@ class ReplicationChecker final : public Observer {
     std::uint32_t batch_crc = 0;
 
     [[nodiscard]] bool is_known() const { return epoch != no_leader_epoch; }
+    [[nodiscard]] bool may_equal(const Entry& other) const {
+      return *this == other || !is_known() || !other.is_known();
+    }
     friend bool operator==(const Entry&, const Entry&) = default;
   };
   using Log = std::vector<Entry>;  // By offset.
@@ -65,16 +76,19 @@ class ReplicationChecker final : public Observer {
   };
 
   struct Partition {
+    TopicLicence licence;
     Log committed;
     std::map<LeaderEpoch, Offset> committed_by_epoch;
     std::map<LeaderEpoch, NodeId> leaders;
     std::map<PartitionEpoch, PartitionState> states;
     std::map<NodeId, Replica> replicas;
+    std::map<NodeId, Replica> removed;  // A leader may yet commit what they fetched.
 
     [[nodiscard]] Offset committed_end() const { return static_cast<Offset>(committed.size()); }
     [[nodiscard]] const PartitionState* state() const { return states.empty() ? nullptr : &states.rbegin()->second; }
     // How much of the committed log the replica holds.
-    Offset held_by(NodeId broker);
+    Offset held_by(NodeId broker) { return held_by(replicas[broker]); }
+    Offset held_by(Replica& replica) const;
   };
 
   // Gives nothing for a forgotten topic.
@@ -88,6 +102,7 @@ class ReplicationChecker final : public Observer {
   std::size_t min_isr_;
   std::map<PartitionId, Partition> partitions_;
   std::map<ControllerEpoch, NodeId> controllers_;
+  std::map<TopicId, TopicLicence> licences_;
   std::set<TopicId> forgotten_;
 };
 

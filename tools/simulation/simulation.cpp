@@ -1,32 +1,36 @@
 #include "tools/simulation/simulation.hpp"
 
+#include <algorithm>
+
+#include "runtime/reports/fan_out_observer.hpp"
 #include "runtime/runtime.hpp"
-#include "tools/simulation/admin_workload.hpp"
 #include "tools/simulation/broken_invariant.hpp"
 #include "tools/simulation/nemesis.hpp"
-#include "tools/simulation/transaction_workload.hpp"
-#include "tools/simulation/workload.hpp"
+#include "tools/simulation/replay_checker.hpp"
+#include "tools/simulation/schedule.hpp"
+#include "tools/simulation/workloads.hpp"
 
 namespace understudy::simulation {
 
 namespace {
 
-constexpr Duration run_time_max = 15min;
+constexpr Duration run_time_max = 30min;
 constexpr Duration convergence_time_max = 10s;
 // Hundreds of times what a run takes, so only actors that spin without the clock moving reach it.
-constexpr std::uint64_t steps_max = 50'000'000;
+constexpr std::uint64_t steps_max = 20'000'000;
 
-class SeedRun {
+class SeedRun final : public Observer {
  public:
   SeedRun(std::uint64_t seed, const SeedOptions& options)
       : options_(options),
         random_(seed),
-        plan_(draw_plan(random_)),
-        result_{.seed = seed, .plan = plan_.summary()},
-        runtime_(make_simulated_runtime({.seed = random_.next(),
+        plan_(options.steady ? steady_plan() : draw_plan(random_)),
+        schedule_(plan_, random_.next()),
+        result_{.seed = seed, .steady = options.steady, .order = options.order, .plan = plan_.summary()},
+        runtime_(make_simulated_runtime({.seed = random_.next() + options.order,
                                          .pack_messages = plan_.pack_messages,
                                          .log_level = options.show_logs ? LogLevel::debug : LogLevel::off,
-                                         .observer = &checker_})) {}
+                                         .observer = &observers_})) {}
 
   SeedResult run() && {
     try {
@@ -41,7 +45,16 @@ class SeedRun {
     result_.trace_hash = runtime_->trace_hash();
     result_.simulated = runtime_->elapsed();
     result_.acknowledged_records = history_.acknowledged_count();
+    result_.requests = probes_.requests();
+    result_.probes = probes_.counts();
     return std::move(result_);
+  }
+
+  void topic_stored(const TopicId& topic, const std::string& name) override {
+    const bool is_volatile = name == plan_.volatile_topic.name;
+    const bool compacted = is_volatile || (name.starts_with("__") && plan_.compacts_internal_topics);
+    checker_.license(topic, {.compacted = compacted, .unclean = is_volatile});
+    if (compacted) replay_checker_.skip_topic(topic);
   }
 
  private:
@@ -63,45 +76,59 @@ class SeedRun {
     Stage stage{script, plan_, bootstrap_, events_, checker_, history_};
     enter("starting the cluster");
     co_await await_serving(script);
-    const auto partitions = co_await create_planned_topics(stage);
-    AdminWorkload administrator(stage);
-    co_await administrator.create_topic();
-    TransactionWorkload transactions(stage);
-    co_await transactions.create_topic();
+    Workloads workloads(stage);
+    co_await workloads.create_topics();
     co_await require_healthy(stage);
 
     enter("breaking the cluster");
-    TaskGroup workloads(script);
-    start_workloads(stage, partitions, workloads);
-    workloads.start_unjoined(administrator.run());
-    transactions.start(workloads);
     Nemesis nemesis(stage, *runtime_);
-    while (runtime_->elapsed() < simulated_time_min || nemesis.fired() < fired_faults_min ||
-           history_.acknowledged_count() < acknowledged_records_min) {
-      co_await nemesis.play_round();
-      result_.fired_faults = nemesis.fired();
+    co_await play_moves(options_.moves.value_or(schedule_.workloads()), workloads, nemesis);
+    while (!options_.moves && fired(nemesis) < fired_faults_min) {
+      do {
+        co_await play_moves(schedule_.next_round(), workloads, nemesis);
+      } while (runtime_->elapsed() < simulated_time_min || history_.acknowledged_count() < acknowledged_records_min);
+      const std::vector<Move> settling(1, "settle");
+      co_await play_moves(settling, workloads, nemesis);
     }
-    co_await nemesis.await_healing();
-    result_.fired_faults = nemesis.fired();
 
     enter("waiting for the clients to finish");
-    co_await require_healthy(stage);
-    stage.stopping = true;
-    stage.stirred.notify();
-    co_await workloads.join();
+    co_await nemesis.settle();
+    result_.fired_faults = fired(nemesis);
+    probes_.count_fired(nemesis.faults());
+    co_await workloads.stop();
+
+    // Every replica then replays its log, and what is read back comes from the disks.
+    enter("restarting every node");
+    const Fault restart{.kind = FaultKind::kill, .target = {.kind = Target::Kind::all}};
+    co_await inject_fault(script, restart);
+    co_await nemesis.settle();
 
     enter("reading everything back");
-    co_await require_healthy(stage);
-    co_await write_and_read_back(stage, partitions);
-    co_await administrator.verify();
-    enter("checking the transactions");
-    co_await transactions.verify();
+    co_await workloads.verify();
     const auto deadline = script.now() + convergence_time_max;
     while (!checker_.divergence().empty()) {
       if (script.now() >= deadline) throw BrokenInvariant("progress", checker_.divergence());
       co_await script.sleep(100ms);
     }
     finished_ = true;
+  }
+
+  Task<> play_moves(std::vector<Move> moves, Workloads& workloads, Nemesis& nemesis) {
+    for (const auto& move : moves) {
+      result_.moves.push_back(move);
+      for (const auto& line : scenario::read_lines(move)) {
+        auto words = line.expand([](const std::string& name) { return "$" + name; });
+        if (words.front() == "workload") {
+          workloads.start(words.back());
+        } else {
+          co_await nemesis.play(std::move(words), line.background);
+        }
+      }
+    }
+  }
+
+  static int fired(const Nemesis& nemesis) {
+    return static_cast<int>(std::ranges::count_if(nemesis.faults(), [](const auto& fault) { return fault.fired > 0; }));
   }
 
   void enter(const char* phase) {
@@ -118,9 +145,13 @@ class SeedRun {
   SeedOptions options_;
   Random random_;
   Plan plan_;
+  Schedule schedule_;
   SeedResult result_;
   EventLog events_{[this] { return runtime_->elapsed(); }};
   ReplicationChecker checker_{events_, plan_.min_isr};
+  ReplayChecker replay_checker_;
+  Probes probes_;
+  FanOutObserver observers_{{this, &events_, &checker_, &replay_checker_, &probes_}};
   History history_;
   std::vector<Endpoint> bootstrap_;
   const char* phase_ = "";

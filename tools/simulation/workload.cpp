@@ -5,7 +5,6 @@
 
 #include "tools/client/admin.hpp"
 #include "tools/simulation/broken_invariant.hpp"
-#include "tools/simulation/group_workload.hpp"
 
 namespace understudy::simulation {
 
@@ -93,6 +92,11 @@ class Writer {
   std::set<PartitionId> failed_;  // Since their last success.
 };
 
+Wait pace(Stage& stage, Duration pause_max) {
+  const bool bursting = stage.script.now() < stage.burst_until;
+  return stage.stirred.wait(bursting ? stage.random().between(200us, 4ms) : stage.random().between(1ms, pause_max));
+}
+
 Task<> produce(Stage& stage, const WorkloadPartitions& partitions, int number, const ProducerPlan& plan) {
   auto& random = stage.random();
   Client client(stage.script, complete_options(stage, fmt::format("producer-{}", number), plan.client));
@@ -102,8 +106,7 @@ Task<> produce(Stage& stage, const WorkloadPartitions& partitions, int number, c
       const auto& partition = random.pick(partitions);
       for (auto count = random.between(1, 5); count > 0; --count) writer.write(partition);
     }
-    const bool bursting = stage.script.now() < stage.burst_until;
-    co_await stage.stirred.wait(bursting ? random.between(200us, 4ms) : random.between(1ms, plan.pause_max));
+    co_await pace(stage, plan.pause_max);
   }
   co_await writer.producer.flush();
 }
@@ -134,22 +137,6 @@ Task<> consume(Stage& stage, const WorkloadPartitions& partitions, int number, c
   }
 }
 
-Task<> list_offsets(Stage& stage, const WorkloadPartitions& partitions) {
-  auto& random = stage.random();
-  Client client(stage.script, client_options(stage, "lister"));
-  while (!stage.stopping) {
-    const auto& partition = random.pick(partitions);
-    const bool by_time = random.one_in(3);
-    const auto target =
-        by_time ? stage.script.context().wall_clock() - random.between(0, 60'000) : client::latest_offset;
-    const auto listed = co_await list_offset(client, partition.name, target, no_deadline);
-    stage.checker.check_read(partition.id, by_time ? listed.offset + 1 : listed.offset);
-    if (!by_time) stage.history.listed_end(partition.id, listed.source.epoch, listed.offset);
-    if (by_time && listed.offset >= 0) stage.history.found_by_time(partition.id, target, listed.offset);
-    co_await stage.stirred.wait(random.between(10ms, 3s));
-  }
-}
-
 // Writes to each partition until it acknowledges, then reads all up to there and checks it against the history.
 Task<> write_and_verify(Stage& stage, Client& client, const WorkloadPartitions& partitions) {
   const client::ProducerOptions producer_options;
@@ -175,32 +162,6 @@ Task<> write_and_verify(Stage& stage, Client& client, const WorkloadPartitions& 
     }
   }
   for (const auto& partition : partitions) stage.history.verify(partition.id, logs[partition.id]);
-}
-
-// A record from one life of the topic must never show in the next.
-Task<> churn_topic(Stage& stage) {
-  auto& random = stage.random();
-  Client client(stage.script, client_options(stage, "churner"));
-  TopicId last;
-  while (true) {
-    const bool goes_on = co_await pause(stage, random.between(0s, 20s));
-    if (!goes_on) break;
-    const auto partitions = co_await ensure_topic(stage, client, stage.plan.scratch_topic);
-    const auto id = partitions.front().id.topic;
-    // The last deletion may have reached only a deposed controller, which had never heard of the topic.
-    if (id != last) {
-      client.retire(std::exchange(last, id));
-      co_await write_and_verify(stage, client, partitions);
-      co_await pause(stage, random.between(0s, 20s));
-    }
-
-    stage.events.note("deleting topic " + stage.plan.scratch_topic.name);
-    stage.checker.forget_topic(id);
-    const auto failure = co_await delete_topic(client, stage.plan.scratch_topic.name, id, no_deadline);
-    if (failure && failure.code != ErrorCode::unknown_topic_id) {
-      throw ClientError("DeleteTopics failed with " + client::describe(failure));
-    }
-  }
 }
 
 }  // namespace
@@ -239,7 +200,6 @@ Task<WorkloadPartitions> ensure_topic(Stage& stage, Client& client, const TopicP
     co_await stage.script.sleep(failure ? 1s : 20ms);
   }
   const auto id = client.topic(plan.name).id;
-  stage.events.name_topic(id, plan.name);
   WorkloadPartitions partitions;
   for (std::int32_t index = 0; index < plan.partitions; ++index)
     partitions.push_back({{plan.name, index}, {id, index}});
@@ -256,13 +216,74 @@ Task<WorkloadPartitions> create_planned_topics(Stage& stage) {
   co_return all;
 }
 
-void start_workloads(Stage& stage, const WorkloadPartitions& partitions, TaskGroup& tasks) {
+void start_producers(Stage& stage, const WorkloadPartitions& partitions, TaskGroup& tasks) {
   int number = 0;
   for (const auto& plan : stage.plan.producers) tasks.start_unjoined(produce(stage, partitions, number++, plan));
+}
+
+void start_consumers(Stage& stage, const WorkloadPartitions& partitions, TaskGroup& tasks) {
+  int number = 0;
   for (const auto& plan : stage.plan.consumers) tasks.start_unjoined(consume(stage, partitions, number++, plan));
-  tasks.start_unjoined(list_offsets(stage, partitions));
-  tasks.start_unjoined(churn_topic(stage));
-  start_group_workloads(stage, partitions, tasks);
+}
+
+Task<> list_offsets(Stage& stage, const WorkloadPartitions& partitions) {
+  auto& random = stage.random();
+  Client client(stage.script, client_options(stage, "lister"));
+  while (!stage.stopping) {
+    const auto& partition = random.pick(partitions);
+    const bool by_time = random.one_in(3);
+    const auto target =
+        by_time ? stage.script.context().wall_clock() - random.between(0, 60'000) : client::latest_offset;
+    const auto listed = co_await list_offset(client, partition.name, target, no_deadline);
+    stage.checker.check_read(partition.id, by_time ? listed.offset + 1 : listed.offset);
+    if (!by_time) stage.history.listed_end(partition.id, listed.source.epoch, listed.offset);
+    if (by_time && listed.offset >= 0) stage.history.found_by_time(partition.id, target, listed.offset);
+    co_await stage.stirred.wait(random.between(10ms, 3s));
+  }
+}
+
+// A record from one life of the topic must never show in the next.
+Task<> churn_topic(Stage& stage) {
+  auto& random = stage.random();
+  Client client(stage.script, client_options(stage, "churner"));
+  TopicId last;
+  while (true) {
+    const bool goes_on = co_await pause(stage, random.between(0s, 20s));
+    if (!goes_on) break;
+    const auto partitions = co_await ensure_topic(stage, client, stage.plan.scratch_topic);
+    const auto id = partitions.front().id.topic;
+    // The last deletion may have reached only a deposed controller, which had never heard of the topic.
+    if (id != last) {
+      client.retire(std::exchange(last, id));
+      co_await write_and_verify(stage, client, partitions);
+      co_await pause(stage, random.between(0s, 20s));
+    }
+
+    stage.events.note("deleting topic " + stage.plan.scratch_topic.name);
+    stage.checker.forget_topic(id);
+    const auto failure = co_await delete_topic(client, stage.plan.scratch_topic.name, id, no_deadline);
+    if (failure && failure.code != ErrorCode::unknown_topic_id) {
+      throw ClientError("DeleteTopics failed with " + client::describe(failure));
+    }
+  }
+}
+
+Task<> write_unchecked(Stage& stage, const WorkloadPartitions& partitions) {
+  auto& random = stage.random();
+  Client client(stage.script, client_options(stage, "volatile-producer"));
+  client::ProducerOptions options;
+  options.idempotent = false;
+  options.acks = client::Acks::leader;
+  options.delivery_timeout = 5s;
+  client::Producer producer(client, options);
+  while (!stage.stopping) {
+    Record record{.timestamp = stage.script.context().wall_clock(),
+                  .key = Bytes::copy_of(std::to_string(random.below(8)))};
+    if (!random.one_in(8)) record.value = Bytes::copy_of(std::string(random.below(200), 'v'));
+    producer.send(random.pick(partitions).name, std::move(record), [](const client::Delivery& /*delivery*/) {});
+    co_await pace(stage, 2s);
+  }
+  co_await producer.flush();
 }
 
 Task<> write_and_read_back(Stage& stage, const WorkloadPartitions& partitions) {

@@ -21,8 +21,12 @@ void check_fetched(Stage& stage, const PartitionId& partition, const client::Fet
 Task<WorkloadPartitions> ensure_topic(Stage& stage, client::Client& client, const TopicPlan& plan);
 Task<WorkloadPartitions> create_planned_topics(Stage& stage);
 
-// Starts every workload of the plan.
-void start_workloads(Stage& stage, const WorkloadPartitions& partitions, TaskGroup& tasks);
+void start_producers(Stage& stage, const WorkloadPartitions& partitions, TaskGroup& tasks);
+void start_consumers(Stage& stage, const WorkloadPartitions& partitions, TaskGroup& tasks);
+Task<> list_offsets(Stage& stage, const WorkloadPartitions& partitions);
+Task<> churn_topic(Stage& stage);
+// For a topic that may lose records, so only its replicas are checked.
+Task<> write_unchecked(Stage& stage, const WorkloadPartitions& partitions);
 
 // For a healthy cluster whose workloads have stopped: each partition must take a write, and its whole log must agree
 // with the history.
