@@ -6,18 +6,28 @@
 
 #include "protocol/error_code.hpp"
 #include "protocol/ids.hpp"
+#include "protocol/kafka/cluster.hpp"
+#include "protocol/kafka/produce.hpp"
 #include "tools/benchmarks/connection.hpp"
 #include "tools/benchmarks/workloads.hpp"
 
 namespace understudy::bench {
 
+// Kafka 3.9, Kafka 4 and librdkafka's mock cluster all serve it.
+inline constexpr std::int16_t produce_version = 7;
+inline constexpr std::int32_t request_timeout_ms = 50'000;
+inline constexpr std::int16_t replica_count = 3;
+
 // Throws std::runtime_error for any error.
 void check(ErrorCode code, const std::string& request);
 // Until it throws no std::runtime_error.
-void retry(const std::function<void()>& attempt);
+void retry(const std::function<void()>& attempt, Clock::duration pause_max = Clock::duration::max());
 
 [[nodiscard]] std::string first_broker(const Target& target);
 [[nodiscard]] Connection connect_to_controller(const Target& target);
+// As the first broker has it.
+[[nodiscard]] kafka::MetadataResponse topic_metadata(const Target& target);
+[[nodiscard]] std::string address_of(const kafka::MetadataResponse& metadata, NodeId node);
 
 // Some partitions that one broker leads.
 struct Share {
@@ -26,6 +36,9 @@ struct Share {
 };
 
 [[nodiscard]] std::vector<Share> share_out(const Target& target, std::size_t shares_per_leader);
+
+[[nodiscard]] Bytes make_batch(std::size_t records, std::size_t record_bytes);
+[[nodiscard]] kafka::ProduceRequest produce_request(const Target& target, const Share& share, const Bytes& batch);
 
 // Each item gets a thread.
 std::int64_t sum_in_parallel(auto&& items, const auto& work) {

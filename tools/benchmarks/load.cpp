@@ -2,7 +2,9 @@
 #include <iostream>
 #include <span>
 
+#include "tools/benchmarks/brokers.hpp"
 #include "tools/benchmarks/coordination.hpp"
+#include "tools/benchmarks/leadership.hpp"
 #include "tools/benchmarks/workloads.hpp"
 
 namespace understudy::bench {
@@ -31,12 +33,14 @@ class Options {
 
 double seconds(Clock::duration duration) { return std::chrono::duration<double>(duration).count(); }
 
+void say_waiting() { std::cout << "waiting\n" << std::flush; }
+
 // Gives the number of records written or read, or of other operations. It moves `start` past any setting up.
 std::int64_t perform(const std::string& action, Options& options, Clock::time_point& start) {
   Target target{.topic = options.take("topic")};
   if (action == "probe") {
     // The probe is running before the server is launched, and learns the address once there is one.
-    std::cout << "waiting\n" << std::flush;
+    say_waiting();
     std::getline(std::cin, target.bootstrap);
     write_first_record(target);
     return 1;
@@ -59,6 +63,21 @@ std::int64_t perform(const std::string& action, Options& options, Clock::time_po
     return 0;
   }
   if (action == "consume") return consume(target);
+  if (action == "recount") {
+    std::int64_t records = 0;
+    retry([&] { records = consume(target); });
+    return records;
+  }
+  if (action == "create-wide") return create_wide_topic(target, std::stoi(options.take("partitions")));
+  if (action == "settle") return settle(target);
+  if (action == "controller") return raw(controller_id(target));
+  if (action == "failover") return write_after_failover(target, NodeId{std::stoi(options.take("broker"))}, say_waiting);
+  if (action == "flood") flood_controller(target, say_waiting);
+  if (action == "change-leaders") {
+    const auto changes = change_leaders(target, std::chrono::milliseconds(std::stol(options.take("duration_max_ms"))));
+    start = Clock::now() - changes.total;
+    return changes.count;
+  }
   const std::map<std::string, std::int64_t (*)(const Target&, const Crowd&)> crowd_actions{
       {"commit", commit_offsets}, {"transact", run_transactions}, {"rebalance", rebalance}};
   if (const auto found = crowd_actions.find(action); found != crowd_actions.end()) {
@@ -66,7 +85,8 @@ std::int64_t perform(const std::string& action, Options& options, Clock::time_po
                                   std::chrono::milliseconds(std::stol(options.take("duration_max_ms"))), start});
   }
   throw std::invalid_argument(
-      "The actions are probe, create, delete, produce, consume, commit, transact and rebalance.");
+      "The actions are probe, create, delete, produce, consume, recount, create-wide, settle, controller, failover, "
+      "flood, change-leaders, commit, transact and rebalance.");
 }
 
 }  // namespace

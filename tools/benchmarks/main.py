@@ -14,6 +14,7 @@ from collections.abc import Sequence
 from contextlib import ExitStack
 from pathlib import Path
 
+from tools.benchmarks.failovers import SETTINGS, WIDE_MEASURES, WideCluster
 from tools.benchmarks.measures import MEASURES, Row
 from tools.benchmarks.report import figure, table
 from tools.benchmarks.systems import BUILD, SYSTEMS, Kind, System
@@ -30,7 +31,8 @@ Results = dict[Row, dict[System, list[float]]]
 
 def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser("tools/bench", description=__doc__, allow_abbrev=False)
-    parser.add_argument("--measure", nargs="+", choices=MEASURES, default=MEASURES, help="default: all")
+    measures = [*MEASURES, *WIDE_MEASURES]
+    parser.add_argument("--measure", nargs="+", choices=measures, default=measures, help="default: all")
     parser.add_argument("--systems", nargs="+", choices=SYSTEMS, default=SYSTEMS, help="default: all")
     parser.add_argument("--runs", type=int, default=5, help="runs of each measure on each system (default: 5)")
     parser.add_argument(
@@ -40,13 +42,23 @@ def parse_arguments() -> argparse.Namespace:
         metavar="SECONDS",
         help="the longest that a measure waits for a Kafka to finish compiling (default: 150)",
     )
+    parser.add_argument(
+        "--partitions", type=int, default=10_000, help=f"for {', '.join(WIDE_MEASURES)} (default: 10000)"
+    )
     parser.add_argument("--binary", type=Path, default=BUILD / "understudy", help="the understudy to measure")
     arguments = parser.parse_args()
     if arguments.runs < 1:
         parser.error("--runs must be at least 1")
+    if arguments.partitions < 3:
+        parser.error("--partitions must be at least 3, so that every broker leads one")
     if "understudy" in arguments.systems and not os.access(arguments.binary, os.X_OK):
         parser.error(f"{arguments.binary} is not a program")
     return arguments
+
+
+def show_progress(name: str, label: str, system: System, rows: Sequence[Row], figures: Sequence[float]) -> None:
+    shown = ", ".join(f"{figure(value)} {row.unit}" for row, value in zip(rows, figures, strict=True))
+    print(f"[{time.monotonic() - START:4.0f} s] {name}, {label}: {system.title}: {shown}", file=sys.stderr)
 
 
 def run_once(name: str, system: System, label: str) -> Sequence[float]:
@@ -54,8 +66,7 @@ def run_once(name: str, system: System, label: str) -> Sequence[float]:
     os.sync()
     measure = MEASURES[name]
     figures = measure.function(system)
-    shown = ", ".join(f"{figure(value)} {row.unit}" for row, value in zip(measure.rows, figures, strict=True))
-    print(f"[{time.monotonic() - START:4.0f} s] {name}, {label}: {system.title}: {shown}", file=sys.stderr)
+    show_progress(name, label, system, measure.rows, figures)
     return figures
 
 
@@ -77,12 +88,45 @@ def take(name: str, systems: Sequence[System], runs: int, warm_up_s: float, resu
     """Adds to the results, and gives any caveats."""
     measure = MEASURES[name]
     systems = [system for system in systems if measure.with_mock or system.kind is not Kind.MOCK]
-    unready = [system for system in systems if not measure.cold and not warm_up(name, system, warm_up_s)]
-    for run in range(1, runs + 1):
-        for system in systems:
-            for row, value in zip(measure.rows, run_once(name, system, f"run {run} of {runs}"), strict=True):
-                results[row][system].append(value)
+    with ExitStack() as cleanup:
+        measured = {system: system for system in systems}
+        if measure.settings:
+            for system in systems:
+                measured[system] = system.with_settings(measure.settings)
+                cleanup.push(measured[system].cleanup)
+        unready = [system for system in measured.values() if not measure.cold and not warm_up(name, system, warm_up_s)]
+        for run in range(1, runs + 1):
+            for system in systems:
+                figures = run_once(name, measured[system], f"run {run} of {runs}")
+                for row, value in zip(measure.rows, figures, strict=True):
+                    results[row][system].append(value)
     return [f"{system.title} was still compiling when `{name}` began, so it may do better." for system in unready]
+
+
+def take_on_one_cluster(names: Sequence[str], system: System, runs: int, partitions: int, results: Results) -> None:
+    merging = {"control.plane.separate": "false"} if WIDE_MEASURES[names[0]].merged else {}
+    os.sync()
+    with system.with_settings({**SETTINGS, **merging}).new_cluster() as cluster:
+        wide = WideCluster(cluster, partitions)
+        for name in names:
+            measure = WIDE_MEASURES[name]
+            rows, count = measure.rows(partitions), 1 if measure.once else runs
+            for run in range(1, count + 1):
+                figures = measure.function(wide)
+                wide.read_back()
+                show_progress(name, f"run {run} of {count}", system, rows, figures)
+                for row, value in zip(rows, figures, strict=True):
+                    results[row][system].append(value)
+
+
+def take_wide(names: Sequence[str], systems: Sequence[System], runs: int, partitions: int, results: Results) -> None:
+    for name in names:
+        for row in WIDE_MEASURES[name].rows(partitions):
+            results[row] = defaultdict(list)
+    for system in systems:
+        for merged in {Kind.UNDERSTUDY: (False, True), Kind.KAFKA: (False,), Kind.MOCK: ()}[system.kind]:
+            if together := [name for name in names if WIDE_MEASURES[name].merged == merged]:
+                take_on_one_cluster(together, system, runs, partitions, results)
 
 
 def main() -> int:
@@ -100,8 +144,14 @@ def main() -> int:
             for name in MEASURES:
                 if name in arguments.measure:
                     caveats += take(name, systems, arguments.runs, arguments.warm_up, results)
+        wide = [name for name in WIDE_MEASURES if name in arguments.measure]
+        take_wide(wide, systems, arguments.runs, arguments.partitions, results)
+        if wide and any(system.kind is Kind.KAFKA for system in systems):
+            caveats.append(f"At {arguments.partitions:,} partitions, Kafka had no warm-up but the runs before.")
     except (ToolError, KeyboardInterrupt) as error:
         print(f"tools/bench: {str(error) or 'Interrupted.'}", file=sys.stderr)
+        if results:
+            print(f"Measured so far:\n{table(systems, results)}", file=sys.stderr)
         return 1
     print(table(systems, results))
     print(

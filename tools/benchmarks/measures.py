@@ -11,8 +11,8 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 
 from tools.benchmarks.systems import System, Topic, launch_and_write
-from tools.scripts.clusters import Cluster
-from tools.scripts.processes import cpu_seconds, jit_cpu_seconds, resident_bytes
+from tools.scripts.clusters import Cluster, Settings
+from tools.scripts.processes import ToolError, cpu_seconds, jit_cpu_seconds, resident_bytes
 
 MIB = 1 << 20
 GIB = 1 << 30
@@ -38,14 +38,17 @@ class Measure:
     rows: Sequence[Row]
     cold: bool  # It starts a cluster of its own, so there is nothing to warm up.
     with_mock: bool
+    settings: Settings | None  # If it has any, it gets a cluster of its own.
 
 
 MEASURES: dict[str, Measure] = {}
 
 
-def measure(name: str, *rows: Row, cold: bool = False, with_mock: bool = False) -> Callable[[Function], Function]:
+def measure(
+    name: str, *rows: Row, cold: bool = False, with_mock: bool = False, settings: Settings | None = None
+) -> Callable[[Function], Function]:
     def register(function: Function) -> Function:
-        MEASURES[name] = Measure(function, rows, cold, with_mock)
+        MEASURES[name] = Measure(function, rows, cold, with_mock, settings)
         return function
 
     return register
@@ -130,6 +133,18 @@ def transactions(system: System) -> Sequence[float]:
 @measure("rebalance", Row("Rebalance of 100 members", "ms"))
 def rebalance(system: System) -> Sequence[float]:
     done = system.topic(12, synced=False).act("rebalance", clients=100, duration_max_ms=WINDOW_MS)
+    return [1000 * done.elapsed_s / done.records]
+
+
+# A Kafka follower asks for a partition that has moved only once its long poll of the new leader ends.
+@measure("leader-change", Row("One planned leader change", "ms"), settings={"replica.fetch.wait.max.ms": 10})
+def leader_change(system: System) -> Sequence[float]:
+    topic = system.topic(1, synced=False)
+    done = topic.act("change-leaders", duration_max_ms=WINDOW_MS)
+    topic.records += 2 * done.records
+    # A write that met a change of epoch was tried again, and may be there twice.
+    if topic.act("recount").records < topic.records:
+        raise ToolError(f"Topic {topic.name} lost records.")
     return [1000 * done.elapsed_s / done.records]
 
 

@@ -9,9 +9,10 @@ from dataclasses import dataclass, field
 from enum import Enum, auto
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 from tools.scripts import real_kafka
-from tools.scripts.clusters import Cluster, Understudy
+from tools.scripts.clusters import Cluster, Settings, Understudy
 from tools.scripts.processes import ToolError, run
 
 BUILD = Path(__file__).resolve().parents[2] / "build"
@@ -50,6 +51,12 @@ def launch_and_write(cluster: Cluster) -> float:
     return float(json.loads(output)["end_monotonic_s"]) - start
 
 
+def act(bootstrap: str, topic: str, action: str, **options: int) -> Any:
+    """Runs an action of load.cpp, and gives its JSON."""
+    words = [f"{name}={value}" for name, value in options.items()]
+    return json.loads(run([LOAD, action, f"bootstrap={bootstrap}", f"topic={topic}", *words]))
+
+
 @dataclass(frozen=True)
 class Outcome:
     records: int
@@ -65,8 +72,7 @@ class Topic:
         self.records = self.act("create", partitions=partitions, **({"flush.messages": 1} if synced else {})).records
 
     def act(self, action: str, **options: int) -> Outcome:
-        words = [f"{name}={value}" for name, value in options.items()]
-        result = json.loads(run([LOAD, action, f"bootstrap={self.cluster.bootstrap}", f"topic={self.name}", *words]))
+        result = act(self.cluster.bootstrap, self.name, action, **options)
         return Outcome(result["records"], result["elapsed_s"])
 
     def produce(self, **load: int) -> Outcome:
@@ -102,6 +108,16 @@ class System:
         cluster = self.cleanup.enter_context(self.new_cluster())
         launch_and_write(cluster)
         return cluster
+
+    def with_settings(self, settings: Settings) -> "System":
+        """The same system, with a cluster and a `cleanup` of its own."""
+
+        def new_cluster() -> Cluster:
+            cluster = self.new_cluster()
+            cluster.settings |= settings
+            return cluster
+
+        return System(self.title, self.kind, new_cluster, self.new_ephemeral_cluster)
 
     def topic(self, partitions: int, *, synced: bool) -> Topic:
         """The shared cluster's topic of this shape."""

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <atomic>
-#include <random>
 
 #include "protocol/kafka/fetch.hpp"
 #include "protocol/kafka/produce.hpp"
@@ -13,38 +12,14 @@
 namespace understudy::bench {
 namespace {
 
-using namespace std::chrono_literals;
-
-// Versions that Kafka 3.9, Kafka 4 and, for the first, librdkafka's mock cluster all serve.
-constexpr std::int16_t produce_version = 7;
+// Versions that Kafka 3.9 and Kafka 4 both serve.
 constexpr std::int16_t fetch_version = 11;
 constexpr std::int16_t create_topics_version = 4;
 constexpr std::int16_t delete_topics_version = 3;
 
-constexpr std::int32_t request_timeout_ms = 50'000;
-constexpr std::int16_t replicas = 3;
 // The Java consumer's defaults.
 constexpr std::int32_t fetch_bytes_max = 50 << 20;
 constexpr std::int32_t partition_fetch_bytes_max = 1 << 20;
-
-// The values are random, so that no file system or disk can compress them.
-Bytes make_batch(std::size_t records, std::size_t record_bytes) {
-  const auto now = std::chrono::system_clock::now().time_since_epoch();
-  std::vector<Record> batch(records, {.timestamp = now / 1ms});
-  std::minstd_rand random(std::random_device{}());
-  for (auto& record : batch) {
-    for (auto& byte : record.value.emplace(Bytes::uninitialised(record_bytes)).writable()) {
-      byte = static_cast<std::uint8_t>(random());
-    }
-  }
-  return build_batch(batch).bytes;
-}
-
-kafka::ProduceRequest produce_request(const Target& target, const Share& share, const Bytes& batch) {
-  kafka::ProduceRequest request{.acks = -1, .timeout_ms = request_timeout_ms, .topics = {{.name = target.topic}}};
-  for (const auto index : share.partitions) request.topics[0].partitions.push_back({.index = index, .records = batch});
-  return request;
-}
 
 void write(Connection& connection, const kafka::ProduceRequest& request) {
   const auto response = connection.call(request, produce_version);
@@ -100,7 +75,7 @@ void write_first_record(const Target& target) {
 
 void create_topic(const Target& target, std::int32_t partitions, const std::map<std::string, std::string>& configs) {
   kafka::CreateTopicsRequest request{
-      .topics = {{.name = target.topic, .num_partitions = partitions, .replication_factor = replicas}},
+      .topics = {{.name = target.topic, .num_partitions = partitions, .replication_factor = replica_count}},
       .timeout_ms = request_timeout_ms};
   for (const auto& [name, value] : configs) request.topics[0].configs.push_back({.name = name, .value = value});
   check(connect_to_controller(target).call(request, create_topics_version).topics.at(0).error_code, "CreateTopics");

@@ -1,7 +1,9 @@
 """Apache Kafka from its Maven jars, as three brokers on loopback."""
 
 import shutil
+import subprocess
 from abc import abstractmethod
+from collections.abc import Sequence
 from pathlib import Path
 
 from tools.scripts import maven
@@ -30,11 +32,13 @@ def write_properties(path: Path, settings: Settings) -> Path:
 
 class RealKafka(Cluster):
     version: str
+    java_options: Sequence[str] = ()
 
     def prepare(self) -> None:
         kafka = (f"org.apache.kafka:{artifact}:{self.version}" for artifact in ("kafka_2.13", "kafka-tools"))
         # Of two logging back ends, the one that comes first wins.
         self.class_path = f"{maven.class_path(maven.SIMPLE_LOGGER)}:{maven.class_path(*kafka)}"
+        self.broker_processes: dict[int, subprocess.Popen[str]] = {}
         ports = free_ports(2 * len(BROKER_IDS))
         self.broker_addresses = {node: f"127.0.0.1:{ports.pop()}" for node in BROKER_IDS}
         self.metadata_addresses = {node: f"127.0.0.1:{ports.pop()}" for node in BROKER_IDS}
@@ -45,7 +49,11 @@ class RealKafka(Cluster):
 
     def launch(self) -> None:
         for node in BROKER_IDS:
-            self.spawn(f"broker-{node}", self.java(BROKER_HEAP, "kafka.Kafka", self.properties(node)))
+            self.launch_broker(node)
+
+    def launch_broker(self, node: int) -> None:
+        self.spawn(f"broker-{node}", self.java(BROKER_HEAP, "kafka.Kafka", self.properties(node)))
+        self.broker_processes[node] = self.processes[-1]
 
     @abstractmethod
     def node_settings(self, node: int) -> Settings:
@@ -64,7 +72,7 @@ class RealKafka(Cluster):
 
     def java(self, heap: str, *arguments: str | Path) -> Command:
         return [
-            *("java", f"-Xms{heap}", f"-Xmx{heap}", *COLLECTOR, LASTING_COMPILER_THREADS),
+            *("java", f"-Xms{heap}", f"-Xmx{heap}", *COLLECTOR, LASTING_COMPILER_THREADS, *self.java_options),
             *(f"-Djava.io.tmpdir={self.directory}", maven.LOG_WARNINGS, "-cp", self.class_path, *arguments),
         ]
 
