@@ -4,6 +4,7 @@ The topics hold every order of every set of replicas, so one order of kills cove
 """
 
 import os
+import time
 import unittest
 from contextlib import closing
 from itertools import permutations, product
@@ -17,6 +18,7 @@ from tools.scripts.clusters import BROKER_IDS, Understudy
 from tools.scripts.real_kafka import ZooKeeperKafka
 
 SETTLE_TIMEOUT_S = 90
+LOOK_INTERVAL_S = 0.2  # Looking more often takes a core from the brokers.
 REQUEST_TIMEOUT_MS = 20000
 UNCLEAN = "unclean.leader.election.enable"
 PREFERRED_ELECTION, UNCLEAN_ELECTION = 0, 1
@@ -203,6 +205,7 @@ class Operator:
         """Gives every partition, once the live brokers agree and nothing is left for the cluster to do."""
 
         def look():
+            time.sleep(LOOK_INTERVAL_S)
             try:
                 first, *others = (self.view_of(node) for node in sorted(self.live))
             except (OSError, AttributeError) as error:  # A broker that is starting refuses or closes connections.

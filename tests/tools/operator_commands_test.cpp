@@ -91,6 +91,7 @@ TEST(Elect, ReportsEachPartitionsOutcome) {
   cluster.say("fault stop broker:1");
   cluster.heal();
   cluster.say("fault stop broker:3");
+  cluster.say("wait controller");
   const std::string line =
       R"(elect --election-type preferred --path-to-json-file {"partitions":[{"topic":"t","partition":0},)";
   cluster.expect_refusal(line + R"({"topic":"t","partition":3}]})", "entry 2: there is no partition t-3");
@@ -270,6 +271,9 @@ TEST_F(StoredShape, LikeCopiesReplicasLeadersAndSettingsAndResetRestoresThem) {
     output_of(cluster, "prefer t-2 0");
     output_of(cluster, "reset");
   }
+  for (const auto* line : {"broker drain 40 --allow-fewer-replicas", "broker remove 40", "reset"})
+    output_of(cluster, line);
+  EXPECT_NE(output_of(cluster, "topics --describe").find("0\tLeader: 0\tReplicas: 0,7\t"), std::string::npos);
   EXPECT_NE(output_of(cluster, "configs --describe --broker 7 --all").find("auto.leader.rebalance.enable=false"),
             std::string::npos);
 }

@@ -14,12 +14,33 @@ constexpr Duration reset_timeout = 30s;
 constexpr Duration attempt_timeout = 5s;
 constexpr Duration retry_pause = 10ms;
 
+// Brokers may have been removed since the topics were asked for. Those left take turns at their places.
+void fit_topics_to_brokers(ClusterSpec& spec) {
+  std::vector<NodeId> brokers;
+  std::ranges::transform(spec.brokers, std::back_inserter(brokers), &BrokerSpec::id);
+  const auto count = static_cast<std::int32_t>(brokers.size());
+  std::size_t turn = 0;
+  for (auto& topic : spec.topics) {
+    if (topic.replicas.value_or(spec.settings->default_replication_factor) > count) topic.replicas = count;
+    for (auto& [replicas, leader] : topic.layout) {
+      const auto factor = std::min(replicas.size(), brokers.size());
+      std::erase_if(replicas, [&brokers](NodeId replica) { return std::ranges::count(brokers, replica) == 0; });
+      while (replicas.size() < factor) {
+        const auto next = brokers[turn++ % brokers.size()];
+        if (std::ranges::count(replicas, next) == 0) replicas.push_back(next);
+      }
+      if (std::ranges::count(replicas, leader) == 0) leader = replicas.front();
+    }
+  }
+}
+
 class Reset {
  public:
   Reset(Script& script, std::optional<std::string> prefix) : script_(script), prefix_(std::move(prefix)) {}
 
   Task<> run() {
     auto spec = co_await cluster_spec(script_);
+    fit_topics_to_brokers(spec);
     if (prefix_) {
       std::erase_if(spec.topics, [this](const TopicRequest& topic) { return !topic.name.starts_with(*prefix_); });
     } else {
