@@ -39,8 +39,22 @@ void take_values(const Option& option, const CLI::Option& parsed) {
   }
 }
 
+// The only positional argument, if it is an optional list.
+const Option* trailing_list(const Options& options) {
+  const auto is_positional = [](const Option& option) { return !option.name.starts_with('-'); };
+  if (std::ranges::count_if(options.all(), is_positional) != 1) return nullptr;
+  const auto& only = *std::ranges::find_if(options.all(), is_positional);
+  return only.repeats && !only.required ? &only : nullptr;
+}
+
 // Gives false if the words ask for help.
 bool parse_into(CLI::App& app, const Options& options, std::span<const std::string> words) {
+  // CLI11 would read [a,b] as two values, so a list that is all that can follow "--" takes those words as they are.
+  const auto* list = trailing_list(options);
+  const auto dashes = list != nullptr ? std::ranges::find(words, "--") : words.end();
+  const std::span verbatim(dashes == words.end() ? dashes : dashes + 1, words.end());
+  words = {words.begin(), dashes};
+
   std::vector<const CLI::Option*> declared;
   for (const auto& option : options.all()) declared.push_back(declare(app, option));
   app.allow_extras();
@@ -55,6 +69,7 @@ bool parse_into(CLI::App& app, const Options& options, std::span<const std::stri
     if (extra != "--") refuse_extra(extra, options);
   }
   for (std::size_t index = 0; index < declared.size(); ++index) take_values(options.all()[index], *declared[index]);
+  for (const auto& word : verbatim) list->take(word);
   return true;
 }
 
