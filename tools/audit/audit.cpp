@@ -78,6 +78,9 @@ struct Audit::State {
 
   Lineage& lineage(const ReplicaId& replica) { return ledger.partitions[replica.partition].lineage; }
 
+  [[nodiscard]] Duration time() const { return clock ? clock() : Duration(); }
+
+  std::function<Duration()> clock;
   std::mutex mutex;
   Ledger ledger;
   std::uint64_t tick = 0;
@@ -85,7 +88,11 @@ struct Audit::State {
   std::map<RequestId, OpenRequest> open_requests;
 };
 
-Audit::Audit() : state_(std::make_unique<State>()) {}
+Audit::Audit(std::function<Duration()> clock) : state_(std::make_unique<State>()) {
+  state_->ledger.has_times = clock != nullptr;
+  state_->clock = std::move(clock);
+}
+
 Audit::~Audit() = default;
 
 AuditReport Audit::report() const {
@@ -189,6 +196,7 @@ void Audit::produce_ended(const ProduceOutcome& outcome) {
     request->fault = state_->intern(fmt::format("fault {}: {}", outcome.fault, outcome.fault_kind));
   if (outcome.answered) {
     request->answered = ++state_->tick;
+    request->answer_time = state_->time();
     const std::set<PartitionId> successful(outcome.successful.begin(), outcome.successful.end());
     for (const auto& [partition, position] : writes) {
       if (successful.contains(partition)) state_->ledger.partitions[partition].writes[position].acknowledged = true;
@@ -212,9 +220,16 @@ void Audit::offset_committed(const OffsetCommitted& commit) {
 }
 
 void Audit::happened(const Event& event) {
-  if (event.kind != EventKind::fault) return;
+  if (event.kind != EventKind::fault && event.kind != EventKind::heal) return;
   const std::lock_guard lock(state_->mutex);
-  state_->ledger.faults.push_back({++state_->tick, event.node, event.text});
+  auto& faults = state_->ledger.faults;
+  const auto now = state_->time();
+  if (event.kind == EventKind::fault) return faults.push_back({++state_->tick, event.node, event.text, now, now});
+  const auto name = event.text.substr(0, event.text.find(" healed")) + ":";
+  const auto healed = std::ranges::find_if(faults.rbegin(), faults.rend(), [&](const Ledger::Fault& fault) {
+    return fault.node == event.node && fault.text.starts_with(name);
+  });
+  if (healed != faults.rend()) healed->end_time = now;
 }
 
 }  // namespace understudy

@@ -3,11 +3,13 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <string>
 #include <vector>
 
 #include "runtime/observer.hpp"
+#include "runtime/time.hpp"
 
 namespace understudy {
 
@@ -48,7 +50,8 @@ struct AuditReport {
 // clients write, and about 100 for each batch.
 class Audit final : public Observer {
  public:
-  Audit();
+  // With a clock, it also allows for answers that a fault destroyed on their way to the client.
+  explicit Audit(std::function<Duration()> clock = {});
   ~Audit() override;
 
   // As things stand. A record is lost as soon as a leader without it is elected, though an old one may still hold it.

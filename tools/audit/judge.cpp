@@ -4,11 +4,13 @@
 #include <algorithm>
 #include <optional>
 #include <ranges>
+#include <set>
 #include <tuple>
 #include <unordered_map>
 
 #include "protocol/messages/address.hpp"
 #include "tools/audit/ledger.hpp"
+#include "tools/audit/lost_answers.hpp"
 
 namespace understudy {
 namespace {
@@ -24,15 +26,6 @@ struct Blame {
   std::string setting;
 };
 
-// A client learns nothing with acks=0, so it never retries. What a transaction sends again, it has first aborted.
-bool may_be_retried(const Write& write) { return !write.acknowledged && write.acks != 0 && !write.transactional; }
-
-// Such a fault is in force on every broker, and can be to blame only for the requests that name it.
-bool only_strikes_requests(const Ledger::Fault& fault) {
-  const auto command = std::string_view(fault.text).substr(fault.text.find(':') + 1);
-  return command.starts_with(" error") || command.starts_with(" delay") || command.starts_with(" drop-response");
-}
-
 // On one connection, a client can have given up on a request only once it was answered.
 bool could_repeat(const Write& later, const Write& failed) {
   const auto& first = *failed.request;
@@ -42,8 +35,9 @@ bool could_repeat(const Write& later, const Write& failed) {
 
 class PartitionJudge {
  public:
-  PartitionJudge(const Ledger& ledger, const PartitionId& id, const Ledger::Partition& partition, AuditReport& report)
-      : ledger_(ledger), id_(id), partition_(partition), report_(report) {}
+  PartitionJudge(const Ledger& ledger, const PartitionId& id, const Ledger::Partition& partition,
+ const LostAnswers& lost_answers, AuditReport& report)
+      : ledger_(ledger), id_(id), partition_(partition), lost_answers_(lost_answers), report_(report) {}
 
   void judge() {
     std::vector<const Write*> writes;
@@ -52,6 +46,7 @@ class PartitionJudge {
     // A held request is appended after its own retry.
     std::ranges::sort(writes, {},
                       [](const Write* write) { return std::pair(write->request->arrived, write->first_record); });
+    unheard_ = lost_answers_.among(writes);
     auto survival = partition_.lineage.survival();
     for (const auto* write : writes) judge_write(*write, survival[write->epoch]);
     for (const auto& [group, overshoot] : partition_.overshoots) add_overshoot(group, overshoot);
@@ -65,8 +60,11 @@ class PartitionJudge {
   };
 
   void judge_write(const Write& write, Offset lost_from) {
-    if (write.acknowledged) report_.acknowledged += write.count;
-    if (unsettled_.empty() && !may_be_retried(write) && write.base_offset + write.count <= lost_from) return;
+    const bool acknowledged = write.acknowledged && !unheard_.contains(&write);
+    // A client learns nothing with acks=0, so it never retries. What a transaction sends again, it has first aborted.
+    const bool may_be_retried = !acknowledged && write.acks != 0 && !write.transactional;
+    if (acknowledged) report_.acknowledged += write.count;
+    if (unsettled_.empty() && !may_be_retried && write.base_offset + write.count <= lost_from) return;
     std::optional<std::size_t> loss;
     std::pair<const Write*, std::size_t> duplication;
     for (std::uint32_t index = 0; index < write.count; ++index) {
@@ -79,12 +77,12 @@ class PartitionJudge {
         }
         add_record(report_.findings[duplication.second], write, index);
         ++report_.duplicated;
-      } else if (!survives && stored == nullptr && write.acknowledged) {
+      } else if (!survives && stored == nullptr && acknowledged) {
         if (!loss) loss = finding(Kind::lost, write, blame_loss(write, write.base_offset + index));
         add_record(report_.findings[*loss], write, index);
         ++report_.lost;
       }
-      if (may_be_retried(write)) unsettled_[print].attempts.push_back({&write, survives ? &write : stored});
+      if (may_be_retried) unsettled_[print].attempts.push_back({&write, survives ? &write : stored});
     }
   }
 
@@ -102,7 +100,8 @@ class PartitionJudge {
   [[nodiscard]] std::string fault_before(std::uint64_t tick, NodeId node) const {
     const Ledger::Fault* elsewhere = nullptr;
     for (const auto& fault : std::views::reverse(ledger_.faults)) {
-      if (fault.began > tick || only_strikes_requests(fault)) continue;
+      // A request fault is reported for the operator, and is to blame only for the requests that name it.
+      if (fault.began > tick || fault.node == operator_node) continue;
       if (fault.node == node) return fault.text;
       if (elsewhere == nullptr) elsewhere = &fault;
     }
@@ -141,7 +140,7 @@ class PartitionJudge {
 
   [[nodiscard]] Blame blame_duplicate(const Write& first, const Write& again) const {
     const auto& request = *first.request;
-    const auto answer = request.answered != 0 ? "was " + error_name(request.error) : "never arrived";
+    const auto answer = request.answered != 0 && !first.acknowledged ? "was " + error_name(request.error) : "never arrived";
     return {
         request.fault != nullptr ? fault_like(*request.fault) : fault_before(again.request->arrived, request.broker),
         fmt::format("they were appended, but the answer {}, and the client sent them again{}", answer,
@@ -202,7 +201,9 @@ class PartitionJudge {
   const Ledger& ledger_;
   PartitionId id_;
   const Ledger::Partition& partition_;
+  const LostAnswers& lost_answers_;
   AuditReport& report_;
+  std::set<const Write*> unheard_;
   std::unordered_map<std::uint64_t, Queue> unsettled_;
   std::map<std::tuple<Kind, std::string, std::string, std::string>, std::size_t> places_;
 };
@@ -211,7 +212,8 @@ class PartitionJudge {
 
 AuditReport judge(const Ledger& ledger) {
   AuditReport report;
-  for (const auto& [id, partition] : ledger.partitions) PartitionJudge(ledger, id, partition, report).judge();
+  const LostAnswers lost_answers(ledger);
+  for (const auto& [id, partition] : ledger.partitions) PartitionJudge(ledger, id, partition, lost_answers, report).judge();
   std::ranges::sort(report.findings, {}, [](const AuditFinding& finding) {
     return std::tie(finding.kind, finding.topic, finding.partition, finding.offsets.front().first, finding.group);
   });

@@ -1,4 +1,4 @@
-// What the audit writes down as a cluster runs. Times are ticks, which only put its reports in order.
+// What the audit writes down as a cluster runs. Ticks only put its reports in order; times are real, if it has a clock.
 #pragma once
 
 #include <array>
@@ -24,6 +24,7 @@ struct Ledger {
     std::uint64_t connection = 0;
     std::uint64_t arrived = 0;
     std::uint64_t answered = 0;  // Never, if 0.
+    Duration answer_time{};
     NodeId broker = no_node;
     ErrorCode error = ErrorCode::none;
   };
@@ -65,8 +66,11 @@ struct Ledger {
     std::uint64_t began = 0;
     NodeId node = no_node;
     std::string text;  // Such as "fault 2: isolate broker:1".
+    Duration start_time{};
+    Duration end_time{};  // The same, until it is healed.
   };
 
+  bool has_times = false;
   std::map<TopicId, std::string> topic_names;
   std::map<PartitionId, Partition> partitions;
   std::deque<Request> requests;

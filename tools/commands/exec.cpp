@@ -2,6 +2,7 @@
 #include "tools/commands/exec.hpp"
 
 #include <cerrno>
+#include <chrono>
 #include <fstream>
 #include <random>
 #include <system_error>
@@ -129,7 +130,7 @@ class Exec final : public Command, public Guest {
     throw std::system_error(errno, std::generic_category(), "cannot write the report to " + quote(*report_path_));
   }
 
-  Audit audit_;
+  Audit audit_{[] { return std::chrono::steady_clock::now().time_since_epoch(); }};
   std::unique_ptr<Command> host_ = make_host(*this);
   bool chaos_ = false;
   std::optional<std::uint64_t> seed_;

@@ -70,7 +70,8 @@ class Audited : public testing::Test {
 
   void expect_no_findings() const { EXPECT_TRUE(audit.report().findings.empty()) << audit_text(audit.report()); }
 
-  Audit audit;
+  Duration time{};
+  Audit audit{[this] { return time; }};
   std::optional<SimulatedCluster> cluster;
   std::int64_t last_rule = 1000;
 };
@@ -207,6 +208,19 @@ TEST_F(Audited, RecordsSentTwiceOnPurposeAreNotDuplicates) {
   another.send_frame(kafka::encode_request(SimulatedCluster::produce_request("orders", batch_of({"b"})), named, 0, "another"));
   ASSERT_TRUE(another.receive_frame());
   expect_no_findings();
+}
+
+TEST_F(Audited, AnAnswerSentAsItsBrokerBreaksNeverArrivedIfTheRecordComesAgain) {
+  start();
+  write({"on purpose"});
+  time += 1s;
+  write({"heard"});
+  write({"unheard"});
+  cluster->inject(FaultKind::disconnect, "broker:1");
+  write({"on purpose", "unheard"});
+  EXPECT_EQ(only_finding().samples, Values{"unheard"});
+  EXPECT_THAT(only_finding().fault, HasSubstr("disconnect"));
+  EXPECT_EQ(audit.report().acknowledged, 4);
 }
 
 TEST_F(Audited, AnIdempotentRetryAcknowledgesTheFirstCopy) {
