@@ -27,7 +27,9 @@ def main() -> None:
         "enable.idempotence": "false",
         "log_level": "2",
     }
-    settings.update(argument.split("=", 1) for argument in sys.argv[1:])
+    for argument in sys.argv[1:]:
+        name, _, value = argument.partition("=")
+        settings[name] = value
     producer = Producer(settings)
     for number in range(ORDERS):
         producer.produce("orders", key=f"customer-{number % 10}", value=f"order-{number}", on_delivery=confirm)

@@ -36,7 +36,7 @@ bool could_repeat(const Write& later, const Write& failed) {
 class PartitionJudge {
  public:
   PartitionJudge(const Ledger& ledger, const PartitionId& id, const Ledger::Partition& partition,
- const LostAnswers& lost_answers, AuditReport& report)
+                 const LostAnswers& lost_answers, AuditReport& report)
       : ledger_(ledger), id_(id), partition_(partition), lost_answers_(lost_answers), report_(report) {}
 
   void judge() {
@@ -140,7 +140,8 @@ class PartitionJudge {
 
   [[nodiscard]] Blame blame_duplicate(const Write& first, const Write& again) const {
     const auto& request = *first.request;
-    const auto answer = request.answered != 0 && !first.acknowledged ? "was " + error_name(request.error) : "never arrived";
+    const auto answer =
+        request.answered != 0 && !first.acknowledged ? "was " + error_name(request.error) : "never arrived";
     return {
         request.fault != nullptr ? fault_like(*request.fault) : fault_before(again.request->arrived, request.broker),
         fmt::format("they were appended, but the answer {}, and the client sent them again{}", answer,
@@ -213,7 +214,8 @@ class PartitionJudge {
 AuditReport judge(const Ledger& ledger) {
   AuditReport report;
   const LostAnswers lost_answers(ledger);
-  for (const auto& [id, partition] : ledger.partitions) PartitionJudge(ledger, id, partition, lost_answers, report).judge();
+  for (const auto& [id, partition] : ledger.partitions)
+    PartitionJudge(ledger, id, partition, lost_answers, report).judge();
   std::ranges::sort(report.findings, {}, [](const AuditFinding& finding) {
     return std::tie(finding.kind, finding.topic, finding.partition, finding.offsets.front().first, finding.group);
   });

@@ -55,7 +55,8 @@ std::vector<std::string> groups_in_use(const ClusterStatus& status) {
 }
 
 Task<> await_use(Script& script) {
-  for (;; co_await script.sleep(idle_poll)) {
+  while (true) {
+    co_await script.sleep(idle_poll);
     auto status = co_await cluster_status(script);
     const auto used = partitions_in_use(status, status);
     if (used.empty()) continue;

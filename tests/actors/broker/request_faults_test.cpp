@@ -16,7 +16,7 @@ using Values = std::vector<std::string>;
 
 constexpr auto named = SimulatedCluster::named_topics_version;
 constexpr auto produce_key = kafka::ProduceRequest::api.key;
-constexpr auto injected = ErrorCode::kafka_storage_error;
+constexpr auto injected = ErrorCode::policy_violation;
 
 // Gives every list one element, and every name a value.
 template <class T>

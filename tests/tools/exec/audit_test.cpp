@@ -19,7 +19,8 @@ constexpr auto named = SimulatedCluster::named_topics_version;
 
 class Audited : public testing::Test {
  protected:
-  void start(const std::vector<int>& replicas = {1, 2, 3}, const Properties& topic = {}, const Properties& brokers = {}) {
+  void start(const std::vector<int>& replicas = {1, 2, 3}, const Properties& topic = {},
+             const Properties& brokers = {}) {
     cluster.emplace(3, brokers, 1, std::vector<std::string>(), LogStoreLimits(), &audit);
     cluster->create_topic("orders", {replicas}, topic);
   }
@@ -45,7 +46,8 @@ class Audited : public testing::Test {
     for (int attempt = 0; attempt < 100; ++attempt, cluster->pass(100ms)) {
       const auto found = cluster->call(3, kafka::FindCoordinatorRequest{"billing"}, 3);
       if (found.error_code != ErrorCode::none) continue;
-      if (cluster->call(raw(found.node_id), request, 8).topics.at(0).partitions.at(0).error_code == ErrorCode::none) return;
+      if (cluster->call(raw(found.node_id), request, 8).topics.at(0).partitions.at(0).error_code == ErrorCode::none)
+        return;
     }
     FAIL() << "the commit was never taken";
   }
@@ -205,7 +207,8 @@ TEST_F(Audited, RecordsSentTwiceOnPurposeAreNotDuplicates) {
   write_unanswered({"b"});
   cluster->produce(1, "orders", batch_of({"b"}, {}, 1'700'000'000'001));
   auto another = cluster->connect(1);
-  another.send_frame(kafka::encode_request(SimulatedCluster::produce_request("orders", batch_of({"b"})), named, 0, "another"));
+  another.send_frame(
+      kafka::encode_request(SimulatedCluster::produce_request("orders", batch_of({"b"})), named, 0, "another"));
   ASSERT_TRUE(another.receive_frame());
   expect_no_findings();
 }

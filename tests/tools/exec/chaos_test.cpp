@@ -31,7 +31,9 @@ class ChaosRun {
   [[nodiscard]] std::int64_t missing() const {
     return std::ranges::count_if(acknowledged, [this](const std::string& value) { return !stored.contains(value); });
   }
-  [[nodiscard]] std::int64_t repeated() const { return std::ssize(stored) - std::ssize(std::set(stored.begin(), stored.end())); }
+  [[nodiscard]] std::int64_t repeated() const {
+    return std::ssize(stored) - std::ssize(std::set(stored.begin(), stored.end()));
+  }
 
   Audit audit;
   std::vector<std::string> faults;
@@ -45,7 +47,9 @@ class ChaosRun {
     for (const auto& broker : spec.brokers) servers.bootstrap.push_back(broker.advertised);
     client::Client client(script, servers);
     client::Producer producer(client, options);
-    Chaos chaos(seed, [this](const AppliedFault& fault, const std::string& aim) { faults.push_back(fault.text() + " " + aim); });
+    Chaos chaos(seed, [this](const AppliedFault& fault, const std::string& aim) {
+      faults.push_back(fault.text() + " " + aim);
+    });
     co_await chaos.prepare(script);
     TaskGroup breaking(script);
     breaking.start_unjoined(chaos.run(script));

@@ -27,7 +27,8 @@ class Exec : public testing::Test {
   // What removes it is no child of this process, so there is nothing to wait for but the directory itself.
   [[nodiscard]] bool scratch_empties() const {
     const auto deadline = std::chrono::steady_clock::now() + Process::patience / 10;
-    while (!std::filesystem::is_empty(scratch.path()) && std::chrono::steady_clock::now() < deadline) ::poll(nullptr, 0, 1);
+    while (!std::filesystem::is_empty(scratch.path()) && std::chrono::steady_clock::now() < deadline)
+      ::poll(nullptr, 0, 1);
     return std::filesystem::is_empty(scratch.path());
   }
 
@@ -61,7 +62,8 @@ TEST_F(Exec, LostRecordsFailTheRunUnlessAllowed) {
   EXPECT_THAT(failed.err, HasSubstr("LOST 2 records"));
   EXPECT_THAT(failed.err, HasSubstr("acks=all"));
 
-  const auto allowed = run(lose_two_records, {"--topic", "orders", "--allow-loss", "--json", "--report", scratch / "audit"});
+  const auto allowed =
+      run(lose_two_records, {"--topic", "orders", "--allow-loss", "--json", "--report", scratch / "audit"});
   EXPECT_EQ(allowed.status, 0) << allowed.err;
   EXPECT_THAT(allowed.out, HasSubstr(R"("lost":2,)"));
   EXPECT_EQ(scratch.read("audit"), allowed.out);
