@@ -6,6 +6,7 @@ import tempfile
 import time
 import unittest
 from pathlib import Path
+from unittest import mock
 from xml.etree import ElementTree
 
 from tests.clients import installing
@@ -27,7 +28,8 @@ class Recipes(unittest.TestCase):
         temporary = self.scratch / "tmp"
         temporary.mkdir()
         path = f"{Path(os.environ['UNDERSTUDY_PROGRAM']).absolute().parent}:{os.environ['PATH']}"
-        output = run(["env", f"PATH={path}", f"TMPDIR={temporary}", *command])
+        with mock.patch.dict(os.environ, PATH=path, TMPDIR=str(temporary)):
+            output = run(command)
         deadline = time.monotonic() + PATIENCE_S
         while list(temporary.glob("understudy*")):
             self.assertLess(time.monotonic(), deadline, "the cluster outlived its tests")

@@ -152,7 +152,7 @@ TEST(ScenarioRun, ALineMaySayThatItFails) {
   EXPECT_EQ(failure_of("! fault kill broker:9\n? fault kill broker:9\n? heal\n! expect offline none-0"), "none");
   EXPECT_TRUE(says(failure_of("! heal"), "1", "must fail"));
   const std::string refused =
-      "up --topic t\nfault kill follower:t-0\nfault kill follower:t-0\nwait isr t-0 --size 1\n"
+      "up --topic t\nfault kill broker:2,3\nwait leader t-0\nwait isr t-0 --size 1\n"
       "produce --topic t --count 1 --retries 0\nexpect error ";
   EXPECT_EQ(failure_of(refused + "REQUEST_TIMED_OUT NOT_ENOUGH_REPLICAS"), "none");
   EXPECT_TRUE(says(failure_of(refused + "NOT_ENOUGH_REPLICAS_AFTER_APPEND"), "6", "failed with"));
