@@ -5,6 +5,7 @@
 
 #include "actors/broker/apis/apis.hpp"
 #include "actors/broker/call_faults.hpp"
+#include "actors/broker/merged_mailbox.hpp"
 #include "actors/broker/refusal.hpp"
 #include "runtime/observer.hpp"
 #include "runtime/reports/client_reports.hpp"
@@ -37,13 +38,14 @@ class Connection final : public Machine {
  public:
   Connection(Context& context, std::shared_ptr<BrokerState> broker, SocketId socket, const Endpoint& peer)
       : context_(context), client_{context, std::move(broker), peer}, socket_(socket) {
+    tell_merged_mailbox(ConnectionOpened{});
     arm(idle_deadline());
   }
 
   void receive(Message& message, const Sender& sender) override {
     if (sender.tag != 0) {
       route(message, sender.tag);
-    } else if (!message.visit<Frame, Timer, SocketDrained, SocketClosed, RequestRuleRemoved>(
+    } else if (!message.visit<Frame, Timer, SocketDrained, SocketClosed, RequestRuleRemoved, QueueMarker>(
                    [this](auto& event) { on(event); })) {
       unexpected_message(context_, message);
     }
@@ -76,6 +78,23 @@ class Connection final : public Machine {
   }
 
   void on(SocketDrained& /*event*/) {}
+
+  void on(QueueMarker& /*marker*/) { marker_ = last_serial_ + static_cast<std::uint32_t>(waiting_.size()); }
+
+  void pass_marker() {
+    const auto is_ahead = [last = marker_.value_or(0)](const Call& call) {
+      return static_cast<std::int32_t>(last - call.serial_) >= 0 && call.answered_ && call.faults_ &&
+             call.faults_->delay;
+    };
+    if (!marker_ || std::ranges::any_of(calls_, is_ahead)) return;
+    marker_.reset();
+    tell_merged_mailbox(QueueMarker{});
+  }
+
+  void tell_merged_mailbox(auto news) {
+    if (!client_.broker->settings().controller.separate_control_plane)
+      context_.send(context_.local(Role::broker), news);
+  }
 
   // A producer with acks=0 may close as soon as it has written, and its records still count.
   void on(SocketClosed& event) {
@@ -151,6 +170,7 @@ class Connection final : public Machine {
       send_answers();
     }
     if (hung_up_) return;
+    pass_marker();
     const bool all_handed_over = calls_.empty() || calls_.back().overlaps_;
     if (closed_ && waiting_.empty() && all_handed_over) return stop();
     const bool full = waiting_.size() >= waiting_requests_max || waiting_bytes_ >= waiting_bytes_max;
@@ -243,6 +263,7 @@ class Connection final : public Machine {
   void stop() {
     for (const auto& call : calls_) report(call, false);
     for (const auto& [id, rule] : watched_) context_.request_faults().unwatch(rule, context_.self());
+    tell_merged_mailbox(ConnectionClosed{});
     context_.stop();
   }
 
@@ -261,6 +282,7 @@ class Connection final : public Machine {
   std::deque<Call> calls_;
   std::size_t calls_bytes_ = 0;
   std::uint32_t last_serial_ = 0;
+  std::optional<std::uint32_t> marker_;  // The serial of the last request that came before it.
   std::map<std::int64_t, SharedRequestRule> watched_;
   Instant active_at_ = context_.now();
   Instant armed_for_ = Instant::max();

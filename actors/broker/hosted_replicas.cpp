@@ -65,6 +65,7 @@ void HostedReplicas::assign(const Roles& roles) {
     ReplicaOptions options{
         .topic = topic->name, .settings = settings, .topic_settings = topic->settings, .directory = directory};
     if (auto log = unopened_.extract(state->id)) options.log = std::move(log.mapped());
+    options.healing = repaired_.erase(state->id) > 0;
     starting.emplace_back(state->id, std::move(options));
     running_.emplace(state->id, state->leader_epoch);
   }
@@ -164,6 +165,7 @@ void HostedReplicas::on(LogDamaged& damage, const Sender& replica) {
 }
 
 void HostedReplicas::on(RecoveredLog& log, const Sender& sender) {
+  repaired_.insert(log.partition);
   unopened_[log.partition] = std::move(log);
   count_answer(sender.tag);
 }
@@ -191,6 +193,7 @@ void HostedReplicas::remove_logs(const std::vector<PartitionId>& partitions, std
   Done finish = [this, partitions, done = std::move(done)](const auto&) {
     for (const auto& partition : partitions) {
       unopened_.erase(partition);
+      repaired_.erase(partition);
       directories_.forget(partition);
     }
     release(partitions);

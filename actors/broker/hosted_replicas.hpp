@@ -95,6 +95,7 @@ class HostedReplicas {
   std::map<PartitionId, LeaderEpoch> running_;
   std::map<PartitionId, Held> held_;
   std::map<PartitionId, RecoveredLog> unopened_;
+  std::set<PartitionId> repaired_;  // Among those.
   std::map<Tag, Gathering> gatherings_;
   Tag last_tag_ = 0;
 };

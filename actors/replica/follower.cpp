@@ -13,7 +13,7 @@ void Follower::follow(const KnownLeader& leader, BrokerEpoch broker_epoch, std::
   broker_epoch_ = broker_epoch;
   fetch_bytes_ = fetch_bytes;
   leader_high_watermark_ = leader_log_start_ = 0;
-  behind_ = false;
+  has_copied_ = behind_ = false;
   awaited_.reset();
 }
 
@@ -76,6 +76,7 @@ void Follower::take(FollowerFetchReply& reply, Tag tag) {
 void Follower::copy(FollowerFetchReply& reply) {
   if (!reply.batches.empty()) log_.append(std::move(reply.batches));
   leader_high_watermark_ = std::min(reply.high_watermark, log_.end());
+  has_copied_ = true;
   behind_ = log_.end() < reply.high_watermark;
   leader_log_start_ = reply.log_start;
   log_.raise_cleaned_everywhere(reply.cleaned_everywhere);

@@ -19,6 +19,10 @@ class Follower {
   void take(FollowerFetchReply& reply, Tag tag);
   void take_grant(std::size_t bytes);
 
+  [[nodiscard]] bool has_caught_up() const {
+    return has_copied_ && !behind_ && log_.high_watermark() >= leader_high_watermark_;
+  }
+
   // Sends the next fetch, once all that came before is stored.
   void advance();
 
@@ -38,6 +42,7 @@ class Follower {
   std::unique_ptr<FollowerFetchReply> after_restart_;  // To copy once the log has been emptied.
   Allowance allowance_{context_, ThrottleSide::follower};
   std::size_t granted_ = 0;  // For the fetch in flight, or the next.
+  bool has_copied_ = false;  // From this leader.
   bool behind_ = false;      // The last reply left this log below the leader's high watermark.
 };
 

@@ -18,7 +18,7 @@ ErrorCode LogReader::check(LeaderEpoch current_epoch, bool leader_only) const {
     if (current_epoch < standing_.known_leader.epoch) return ErrorCode::fenced_leader_epoch;
     if (current_epoch > standing_.known_leader.epoch) return ErrorCode::unknown_leader_epoch;
   }
-  return leader_only && !standing_.leader ? ErrorCode::not_leader_or_follower : ErrorCode::none;
+  return (leader_only || standing_.healing) && !standing_.leader ? ErrorCode::not_leader_or_follower : ErrorCode::none;
 }
 
 RecordsRead LogReader::inspect(const ReadRecords& request) {

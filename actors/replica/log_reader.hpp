@@ -11,6 +11,8 @@ namespace understudy {
 struct Standing {
   KnownLeader known_leader;
   std::shared_ptr<Leader> leader;  // Set while it leads.
+  // Until its cut log has caught up, it sends consumers away. One that takes it for the leader would lose its place.
+  bool healing = false;
 };
 
 // Answers consumers' questions about a replica's log.

@@ -28,6 +28,7 @@ class Replica final : public Machine {
         settings_(std::move(options.settings)),
         log_(context, std::move(options.log), options.directory) {
     log_.configure(topic_, std::move(options.topic_settings));
+    standing_.healing = options.healing;
   }
 
   void receive(Message& message, const Sender& sender) override {
@@ -69,6 +70,7 @@ class Replica final : public Machine {
   void advance() {
     const auto& leader = standing_.leader;
     leader ? leader->advance() : follower_.advance();
+    if (standing_.healing && (leader || follower_.has_caught_up())) standing_.healing = false;
     if (leader && !feeding_ && leader->has_news_for_followers()) {
       feeding_ = true;
       context_.send(context_.self(), FeedFollowers{});

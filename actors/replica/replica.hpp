@@ -13,6 +13,7 @@ struct ReplicaOptions {
   std::shared_ptr<const TopicSettings> topic_settings;
   RecoveredLog log;
   std::size_t directory = 0;
+  bool healing = false;  // Its log has just been cut at a bad batch.
 };
 
 // The actor for one partition replica. It has no role until its first ReplicaRole.

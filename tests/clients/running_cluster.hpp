@@ -20,8 +20,8 @@ class RunningCluster : public testing::TestWithParam<int> {
     if (cluster_) stop();
   }
 
-  void start() {
-    cluster_.emplace(Words{"--data", data(), "--set", "num.network.threads=" + std::to_string(GetParam())});
+  void start(const Words& options = {}) {
+    cluster_.emplace(Words{"--data", data(), "--set", "num.network.threads=" + std::to_string(GetParam())} + options);
   }
 
   void stop(int signal = SIGTERM) {

@@ -181,6 +181,7 @@ class Fetch {
 
   void take(Reading& reading, RecordsRead read) {
     const auto batches = std::move(read.batches);
+    read.error = hide_storage_error(read.error, call_.version() < 6);
     if (read.error != ErrorCode::none || read.divergence || read.preferred != no_node) {
       may_wait_ = false;
       if (reading.records.empty()) reading.state = std::move(read);
@@ -233,7 +234,7 @@ class Fetch {
       }
       auto& result = topics.back().partitions.emplace_back(FetchResponse::Partition{
           .index = wanted.index,
-          .error_code = hide_storage_error(state.error, call_.version() < 6),
+          .error_code = state.error,
           .high_watermark = state.high_watermark,
           .last_stable_offset = state.last_stable_offset,
           .log_start_offset = state.log_start,

@@ -73,6 +73,8 @@ TEST_P(LogDirectories, OneThatFailsTakesOnlyItsOwnReplicasOffline) {
   cluster.runtime().lift(full, false);
   EXPECT_EQ(write(1, 3, "after"), ErrorCode::kafka_storage_error);
   EXPECT_EQ(cluster.fetch(1, "orders", 0, 3).error_code, ErrorCode::kafka_storage_error);
+  const auto old_fetch = cluster.call(1, SimulatedCluster::fetch_request("orders", 0, 3), 5);
+  EXPECT_EQ(old_fetch.topics.at(0).partitions.at(0).error_code, ErrorCode::not_leader_or_follower);
   await_leader(1, 2);
   EXPECT_EQ(cluster.state("orders", 3).leader, no_node);
   EXPECT_EQ(cluster.state("orders", 1).offline_replicas, OperatedCluster::ids({1}));
@@ -243,6 +245,19 @@ TEST_P(DamageWhileRunning, TheReplicaStepsDownAndCopiesTheLogAgain) {
   EXPECT_TRUE(cluster.read(1, "orders") == values);
 }
 
+TEST_P(DamageWhileRunning, AConsumerThatComesBackIsSentAwayUntilTheReplicaHasHealed) {
+  fill({1, 2, 3});
+  cluster.set(ResourceType::broker, "", "follower.replication.throttled.rate", "0");
+  cluster.set(ResourceType::topic, "orders", "follower.replication.throttled.replicas", "*");
+  EXPECT_EQ(cluster.fetch(1, "orders", 1).error_code, ErrorCode::kafka_storage_error);
+  cluster.pass(1s);
+  EXPECT_EQ(cluster.log_end(1, "orders"), 1);
+  EXPECT_EQ(cluster.fetch(1, "orders", 2).error_code, ErrorCode::not_leader_or_follower);
+  cluster.set(ResourceType::broker, "", "follower.replication.throttled.rate", std::nullopt);
+  cluster.pass(1s);
+  EXPECT_TRUE(cluster.read(1, "orders") == values);
+}
+
 TEST_P(DamageWhileRunning, ACutLogNeverLeadsEvenIfItsBrokerDiesBeforeTheControllerHears) {
   fill({1, 2, 3});
   cluster.inject(FaultKind::kill, "zookeeper");
@@ -263,6 +278,92 @@ TEST_P(DamageWhileRunning, TheOnlyReplicaGoesOnServingItsGoodBatches) {
 }
 
 INSTANTIATE_TEST_SUITE_P(Seeds, DamageWhileRunning, testing::Range(1, 4));
+
+// Moves, throttles, disk faults and power cuts at random. The parameter is the seed.
+class Upheaval : public testing::TestWithParam<int> {
+ protected:
+  static constexpr int partitions = 4;
+
+  int pick(int count) { return static_cast<int>(random.below(static_cast<std::uint64_t>(count))); }
+
+  // Asks every broker, so that a deposed leader has its chance to acknowledge.
+  void write(int index) {
+    for (int broker = 1; broker <= 4; ++broker) {
+      const auto value = std::to_string(++written) + std::string(3000, '.');
+      auto request = SimulatedCluster::produce_request("orders", batch_of({value}), -1, index);
+      request.timeout_ms = 300;
+      auto producer = cluster.connect(broker);
+      producer.send(request, 12);
+      const auto frame = producer.receive_frame();
+      if (!frame) continue;
+      const auto result = kafka::decode_response<kafka::ProduceResponse>(*frame, 12).topics.at(0).partitions.at(0);
+      if (result.error_code == ErrorCode::none) acknowledged.emplace_back(index, result.base_offset, value);
+    }
+  }
+
+  void move(int index) {
+    std::vector<int> target{1, 2, 3, 4};
+    std::rotate(target.begin(), target.begin() + pick(4), target.end());
+    target.pop_back();
+    const kafka::AlterPartitionReassignmentsRequest request{
+        .topics = {{"orders", {{index, OperatedCluster::ids(target)}}}}};
+    auto admin = cluster.connect(1 + pick(4));
+    admin.send(request);
+    admin.receive_frame(200ms);
+  }
+
+  void suffer(int victim) {
+    const auto target = "broker:" + std::to_string(victim);
+    const auto effect = std::array{Effect::disk_full, Effect::disk_fail, Effect::disk_corrupt}.at(pick(3));
+    const auto rule = cluster.impose(effect, victim, [this](FaultRule& narrowed) {
+      narrowed.folder = std::array{"dir-a", "dir-b", ""}.at(pick(3));
+    });
+    for (int step = 0; step < 12; ++step) {
+      const int index = pick(partitions);
+      pick(3) == 0 ? move(index) : write(index);
+      auto consumer = cluster.connect(victim);
+      consumer.send(SimulatedCluster::fetch_request("orders", 0, index), 12);
+      consumer.receive_frame(10ms);
+      if (pick(5) == 0) cluster.runtime().reset_link(NodeId{victim}, NodeId{1 + victim % 4});
+    }
+    cluster.runtime().lift(rule, false);
+    if (effect != Effect::disk_corrupt || pick(2) == 0) cluster.inject(FaultKind::power_cut, target);
+    cluster.heal();
+  }
+
+  Random random{static_cast<std::uint64_t>(GetParam())};
+  OperatedCluster cluster{4,
+                          {{"log.dirs", "a,b"},
+                           {"control.plane.separate", GetParam() % 2 == 0 ? "true" : "false"},
+                           {"leader.replication.throttled.rate", "200000"},
+                           {"follower.replication.throttled.rate", "200000"}},
+                          static_cast<std::uint64_t>(GetParam()),
+                          {},
+                          {.write_behind_bytes = 1024, .replay_bytes = 20'000}};
+  int written = 0;
+  std::vector<std::tuple<int, Offset, std::string>> acknowledged;
+};
+
+TEST_P(Upheaval, EveryReplicaEndsWithEveryAcknowledgedRecord) {
+  cluster.create_topic(
+      "orders", std::vector<std::vector<int>>(partitions, {1, 2, 3}),
+      {{"leader.replication.throttled.replicas", "*"}, {"follower.replication.throttled.replicas", "*"}});
+  for (int round = 0; round < 6; ++round) suffer(1 + pick(4));
+  cluster.pass(5s);
+  cluster.wait();
+  EXPECT_GT(acknowledged.size(), 20U);
+  for (int index = 0; index < partitions; ++index) {
+    for (const auto broker : cluster.state("orders", index).replicas) {
+      const auto values = cluster.read(raw(broker), "orders", index);
+      for (const auto& [partition, offset, value] : acknowledged) {
+        if (partition != index) continue;
+        ASSERT_TRUE(offset < std::ssize(values) && values[offset] == value) << raw(broker) << " lacks " << offset;
+      }
+    }
+  }
+}
+
+INSTANTIATE_TEST_SUITE_P(Seeds, Upheaval, testing::Range(1, 5));
 
 }  // namespace
 }  // namespace understudy

@@ -1,4 +1,6 @@
 // Replicas as the controller moves them: throttles, reassignments, stale commands and the merged mailbox.
+#include "protocol/kafka/find_coordinator.hpp"
+#include "protocol/kafka/group_offsets.hpp"
 #include "protocol/messages/control.hpp"
 #include "tests/actors/broker/operated_cluster.hpp"
 
@@ -116,7 +118,7 @@ class MovingReplicas : public testing::TestWithParam<int> {
     cluster.pass(100ms);
   }
 
-  OperatedCluster cluster{4, {}, static_cast<std::uint64_t>(GetParam())};
+  OperatedCluster cluster{4, {{"offsets.topic.num.partitions", "1"}}, static_cast<std::uint64_t>(GetParam())};
 };
 
 TEST_P(MovingReplicas, ANewReplicaCopiesTheLogAndTheOldOneIsDeleted) {
@@ -138,6 +140,27 @@ TEST_P(MovingReplicas, AReplicaGivenBackWhileItsLogIsBeingDeletedStartsFromNothi
   cluster.heal();
   cluster.pass(1s);
   EXPECT_EQ(cluster.read(3, "orders"), (Values{"a", "b", "c"}));
+}
+
+TEST_P(MovingReplicas, ACoordinatorFollowsItsPartitionWithItsOffsets) {
+  const kafka::FindCoordinatorRequest find{.key = "billing"};
+  cluster.await([&] { return cluster.call(1, find, 3).error_code == ErrorCode::none; });
+  cluster.wait();
+  const int old = raw(cluster.call(1, find, 3).node_id);
+  const auto commit = [this](int broker, Offset offset) {
+    const kafka::OffsetCommitRequest request{.group_id = "billing",
+                                             .topics = {{.name = "orders", .partitions = {{0, offset}}}}};
+    return cluster.call(broker, request, 7).topics.at(0).partitions.at(0).error_code;
+  };
+  EXPECT_EQ(commit(old, 2), ErrorCode::none);
+  std::vector<int> others{1, 2, 3, 4};
+  std::erase(others, old);
+  cluster.reassign("__consumer_offsets", 0, others);
+  cluster.await([&] { return cluster.log_end(old, "__consumer_offsets") == -1; });
+  EXPECT_EQ(commit(old, 1), ErrorCode::not_coordinator);
+  const kafka::OffsetFetchRequest fetch{.group_id = "billing", .topics = std::nullopt};
+  const auto fetched = cluster.call(raw(cluster.call(1, find, 3).node_id), fetch, 7);
+  EXPECT_EQ(fetched.topics.at(0).partitions.at(0).offset, 2);
 }
 
 TEST_P(MovingReplicas, ALateStopReplicaSparesAReplicaThatWasGivenBack) {
@@ -241,6 +264,26 @@ TEST(ControlPlane, WhenSeparateALeaderStepsDownAheadOfItsBacklog) {
 }
 
 TEST(ControlPlane, WhenMergedALeaderServesItsBacklogFirst) { EXPECT_EQ(answer_to_backlog("false"), ErrorCode::none); }
+
+TEST(ControlPlane, WhenMergedACommandWaitsForASlowedRequestButNotForALongPoll) {
+  OperatedCluster cluster(3, {{"control.plane.separate", "false"}});
+  cluster.create_topic("orders");
+  auto consumer = cluster.connect(1);
+  auto fetch = SimulatedCluster::fetch_request("orders", 0);
+  fetch.max_wait_ms = 50'000;
+  consumer.send(fetch, 12);
+  const Fault delay{.kind = FaultKind::delay, .target = parse_target("broker:1"), .api = "Produce", .by = 3s};
+  cluster.create_topic("other");
+  cluster.run([&](Script& script) -> Task<> { co_await inject_fault(script, delay); });
+  auto producer = cluster.connect(1);
+  producer.send(SimulatedCluster::produce_request("other", batch_of({"a"})), 12);
+  cluster.pass(100ms);
+  cluster.reassign("orders", 0, {2, 3});
+  cluster.pass(2s);
+  EXPECT_EQ(cluster.log_end(1, "orders"), 0);
+  cluster.pass(1500ms);
+  EXPECT_EQ(cluster.log_end(1, "orders"), -1);
+}
 
 }  // namespace
 }  // namespace understudy

@@ -51,13 +51,21 @@ class OperatedCluster : public SimulatedCluster {
   }
 
   PartitionState state(const std::string& topic, std::int32_t index = 0) {
-    return status().partition({topic, index})->state;
+    std::optional<PartitionState> found;
+    // There may be no controller at the moment.
+    await([&] {
+      const auto now = status();
+      if (const auto* partition = now.partition({topic, index})) found = partition->state;
+      return found.has_value();
+    });
+    return found.value();
   }
 
   // -1 if the broker runs no such replica.
   Offset log_end(int broker, const std::string& topic, std::int32_t index = 0) {
+    const auto id = state(topic, index).id;
     const auto now = status();
-    const auto* replica = now.broker(NodeId{broker})->replica(now.partition({topic, index})->state.id);
+    const auto* replica = now.broker(NodeId{broker})->replica(id);
     return replica == nullptr ? -1 : replica->log_end;
   }
 
