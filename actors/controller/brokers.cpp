@@ -69,10 +69,11 @@ void fail_bounced(Draft& draft, std::vector<BrokerRegistration> registered, Arri
 }
 
 // Kafka raises the leader epoch again at failover, and when a broker of the target starts.
-void resume_reassignment(Draft& draft, const PartitionImage& partition, const std::vector<NodeId>& newly_live) {
+void resume_reassignment(Draft& draft, const PartitionImage& partition, bool failover,
+                         const std::vector<NodeId>& newly_live) {
   if (!partition.state.is_being_reassigned() || partition.phase == PartitionPhase::created) return;
   const auto target = target_replicas(partition.state);
-  if (draft.policy().step_by_step && without(target, newly_live) != target) {
+  if (draft.policy().step_by_step && (failover || without(target, newly_live) != target)) {
     reassign_partition(draft, partition, target);
   } else {
     finish_reassignment(draft, partition);
@@ -93,8 +94,8 @@ void remove_deleted_topics(Draft& draft) {
 std::vector<NodeId> decide_brokers(Draft& draft, std::vector<BrokerRegistration> registered) {
   const auto& image = draft.image();
   std::vector<NodeId> newly_live;
-  Arrivals arrivals(image.live_brokers().empty() ? ElectionTrigger::controller_failover
-                                                 : ElectionTrigger::broker_failed);
+  const bool failover = image.live_brokers().empty();
+  Arrivals arrivals(failover ? ElectionTrigger::controller_failover : ElectionTrigger::broker_failed);
   for (auto& broker : registered) {
     if (image.live_epoch(broker.info.id) != broker.info.epoch) newly_live.push_back(broker.info.id);
     const auto known = image.known_brokers().find(broker.info.id);
@@ -107,7 +108,7 @@ std::vector<NodeId> decide_brokers(Draft& draft, std::vector<BrokerRegistration>
   draft.add(LiveBrokersRecord{std::move(registered)});
   for_each_partition(draft, [&](const PartitionImage& partition, bool allow_unclean) {
     settle_partition(draft, partition, arrivals.news_of(partition.state.id), allow_unclean);
-    resume_reassignment(draft, partition, newly_live);
+    resume_reassignment(draft, partition, failover, newly_live);
   });
   remove_deleted_topics(draft);
   if (!arrivals.handled.registrations.empty()) draft.add(std::move(arrivals.handled));

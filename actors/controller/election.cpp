@@ -240,8 +240,9 @@ void reassign_partition(Draft& draft, const PartitionImage& partition, const std
   if (finished) replicas = target;
   if (!has_broker(replicas, state.leader)) state.leader = change.first_clean(replicas);
   if (finished && !in_turn) state.isr = without(state.isr, removing);
-  // A leader learns of new followers, and forgets old ones, only with a new epoch.
-  change.step();
+  // A leader learns of new followers, and forgets old ones, only with a new epoch. With no leader to keep or elect,
+  // Kafka ends a move in the epoch that it had.
+  change.step(!(in_turn && finished && state.leader == no_node));
   if (finished) {
     change.leave_isr_in_turn(removing);
     adding.clear();

@@ -459,6 +459,26 @@ TEST_F(KafkaProfile, EachRemovedReplicaCostsAnEpoch) {
   EXPECT_EQ(summary_of(id), "leader 3, epoch 4, isr 3,4,5");
 }
 
+TEST_F(KafkaProfile, AnOfflinePartitionsMoveEndsInTheSameEpoch) {
+  const auto id = create_on("t", {1});
+  kill({1});
+  move({2, 1});
+  EXPECT_EQ(summary_of(id), "leader -1, epoch 2, isr 1");
+  cancel();
+  EXPECT_EQ(summary_of(id), "leader -1, epoch 2, isr 1");
+  EXPECT_EQ(stopped_on(2), std::vector{id});
+}
+
+TEST_F(KafkaProfile, AMoveCostsAnEpochAtFailoverAndWhenATargetBrokerStarts) {
+  const auto id = create_on("t", {1});
+  move({2});
+  kill({2});
+  fail_over();
+  EXPECT_EQ(summary_of(id), "leader 1, epoch 2, isr 1");
+  start({2});
+  EXPECT_EQ(summary_of(id), "leader 1, epoch 3, isr 1");
+}
+
 TEST(MergedMailboxes, KeepTheOrderOfArrivalAndCountEachKindsWait) {
   Mailboxes<int> mailboxes(false);
   mailboxes.put(Lane::data, 1, Instant(1ms));
