@@ -139,6 +139,7 @@ class Broker final : public Machine {
     has_metadata_ = has_metadata_ || full;
     if (full) channel_.reconnect(view->controller, epoch_);
     if (full) shutdown_.reconnect(view->controller, epoch_);
+    serve_once_informed();
   }
 
   void obey(LeaderAndIsr& command, const Sender& /*sender*/) {
@@ -148,7 +149,13 @@ class Broker final : public Machine {
       directories_.tell_stores(ForgetDamage{});
       context_.send(context_.local(Role::registrar), DamageHandled{});
     }
-    if (has_metadata_ && !std::exchange(serving_, true)) serve();
+    has_roles_ = true;
+    serve_once_informed();
+  }
+
+  // A hold can make either command the later one.
+  void serve_once_informed() {
+    if (has_metadata_ && has_roles_ && !std::exchange(serving_, true)) serve();
   }
 
   void obey(StopReplica& command, const Sender& sender) {
@@ -223,6 +230,7 @@ class Broker final : public Machine {
   bool has_registered_ = false;
   bool has_damage_ = false;
   bool has_metadata_ = false;
+  bool has_roles_ = false;
   bool serving_ = false;
 };
 

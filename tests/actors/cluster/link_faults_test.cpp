@@ -117,6 +117,18 @@ TEST_F(LinkFaults, AMessageWaitsForEveryHoldOnIt) {
   EXPECT_TRUE(connection.receive_frame(200ms));
 }
 
+TEST_F(LinkFaults, ABrokerServesWhicheverOfItsFirstCommandsIsHeld) {
+  const auto victim = cluster_->status().controller == three ? two : three;
+  for (const auto* type : {"UpdateMetadata", "LeaderAndIsr"}) {
+    const auto hold = fault(fmt::format("hold controller {} --message {}", node_name(victim), type));
+    undo(fault("kill " + node_name(victim)));
+    cluster_->pass(1s);
+    EXPECT_EQ(state_of(victim), NodeState::starting);
+    undo(hold);
+    EXPECT_EQ(obstacle({}, 5s), "");
+  }
+}
+
 TEST_F(LinkFaults, DiscardingLosesWhatADeadLeaderHadSent) {
   const auto hold = fault("hold broker:1 broker:2,3 --message FollowerFetchReply");
   EXPECT_EQ(write("lost", 1), none);
@@ -185,6 +197,41 @@ TEST_F(LinkFaults, DisconnectResetsTheTargetsConnectionsOnce) {
   EXPECT_FALSE(first.is_open());
   EXPECT_TRUE(second.is_open());
   EXPECT_EQ(write("a"), none);
+}
+
+TEST_F(LinkFaults, RequestFaultsCountTheirFiringsAndHeal) {
+  const auto error = fault("error --api Produce --code NOT_ENOUGH_REPLICAS --topic orders --partition 0 --after 1");
+  EXPECT_EQ(error.nodes, (Ids{one, two, three}));
+  EXPECT_EQ(write("a"), none);
+  EXPECT_EQ(obstacle({.kind = Condition::Kind::fired, .fault = error.id}), "fault 1 has fired 0 times");
+  EXPECT_EQ(write("b"), not_enough_replicas);
+  EXPECT_EQ(cluster_->status().faults.at(0).fired, 1);
+  EXPECT_EQ(undo(error), 1);
+  EXPECT_EQ(obstacle({.kind = Condition::Kind::fired, .fault = error.id}), "");
+
+  fault("delay broker:1 --api Produce --by 2s --for 3s");
+  EXPECT_GT(time_to_write("c"), 2s);
+  cluster_->pass(1s);
+  fault("drop-response --api Produce");
+  auto connection = cluster_->connect(1);
+  connection.send(writing("d"), version);
+  EXPECT_FALSE(connection.receive_frame());
+  EXPECT_LT(time_to_write("e"), 1s);
+  EXPECT_EQ(read(), (Values{"a", "c", "d", "e"}));
+}
+
+TEST_F(LinkFaults, AHoldWithClientsKeepsRequestsOrAnswers) {
+  auto connection = cluster_->connect(1);
+  const auto requests = fault("hold clients broker:1 --api Produce");
+  const auto answers = fault("hold broker:1 clients --api Produce");
+  connection.send(writing("a"), version);
+  cluster_->pass(1s);
+  EXPECT_EQ(read(), Values{});
+  undo(requests);
+  EXPECT_FALSE(connection.receive_frame(1s));
+  EXPECT_EQ(read(), Values{"a"});
+  undo(answers);
+  EXPECT_EQ(answer(connection), none);
 }
 
 }  // namespace
