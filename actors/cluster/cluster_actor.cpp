@@ -172,14 +172,12 @@ class ClusterActor {
     co_await add_named_groups(script_, status, groups_named(fault));
     const auto ends = resolve_targets(fault, status, script_.context().random());
     const bool nodes_act = is_carried_out_by_nodes(fault.kind);
-    if (nodes_act) co_await check_with_node(script_, fault, ends, status);
+    std::int64_t sessions = 0;
+    if (nodes_act) sessions = co_await count_with_node(script_, fault, ends, status);
     refuse_if_stopping();
-    const auto id = faults_.apply(fault, ends);
+    const auto id = faults_.apply(fault, ends, sessions);
     changed_.notify();
-    if (nodes_act) {
-      const auto count = co_await strike_through_node(script_, fault, ends, status);
-      faults_.add_firings(id, count);
-    }
+    if (nodes_act) co_await strike_through_node(script_, fault, ends, status);
     if (fault.kind == FaultKind::stop) {
       co_await shut_down(ends.nodes);
       start_freed_nodes(false);  // It may have been healed meanwhile.

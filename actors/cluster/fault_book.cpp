@@ -18,10 +18,10 @@ bool has_broken_disk(const FaultRule& rule) {
 
 }  // namespace
 
-FaultId FaultBook::apply(const Fault& fault, FaultEnds ends) {
+FaultId FaultBook::apply(const Fault& fault, FaultEnds ends, std::int64_t sessions) {
   if (in_force_.size() >= faults_in_force_max) throw ClusterError("too many faults are in force; heal some first");
   const auto id = successor(last_id_);
-  AppliedFault applied{id, fault.kind, std::move(ends.nodes), std::move(ends.peers), fault};
+  AppliedFault applied{id, fault.kind, std::move(ends.nodes), std::move(ends.peers), fault, sessions};
   applied.began = context_.now().time_since_epoch();
   auto rules = runtime_rules(applied, nodes_.spec());
 
@@ -54,11 +54,6 @@ void FaultBook::strike_lives(Entry& entry) {
     const auto power_cut = applied.fault.lose_all ? Death::worst_power_cut : Death::power_cut;
     if (kind != FaultKind::stop) nodes_.stop(node, kind == FaultKind::kill ? Death::kill : power_cut);
   }
-}
-
-void FaultBook::add_firings(FaultId id, std::int64_t count) {
-  auto& entries = is_in_force(id) ? in_force_ : ended_;
-  if (const auto entry = entries.find(id); entry != entries.end()) entry->second.applied.fired += count;
 }
 
 FaultBook::Healed FaultBook::heal(std::optional<FaultId> id, bool discard) {

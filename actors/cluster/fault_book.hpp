@@ -16,9 +16,9 @@ class FaultBook {
  public:
   FaultBook(Context& context, Runtime& runtime, Nodes& nodes) : context_(context), runtime_(runtime), nodes_(nodes) {}
 
-  // Does all that needs no node's help. That leaves the caller to carry out stop, expire-session and evict.
-  FaultId apply(const Fault& fault, FaultEnds ends);
-  void add_firings(FaultId id, std::int64_t count);
+  // Does all that needs no node's help. That leaves the caller to carry out stop, and to end the `sessions` of
+  // expire-session and evict.
+  FaultId apply(const Fault& fault, FaultEnds ends, std::int64_t sessions);
 
   struct Healed {
     std::vector<AppliedFault> faults;

@@ -22,19 +22,19 @@ Task<Message> ask(Script& script, const Fault& fault, const FaultEnds& ends, con
                         EvictMembers{group, fault.client_id, only_count}, answer_timeout);
 }
 
-void check_sessions(const Message& reply, const FaultEnds& ends) {
+std::int64_t count_sessions(const Message& reply, const FaultEnds& ends) {
   const auto* sessions = reply.get_if<SessionsExpired>();
   if (sessions == nullptr) throw ClusterError("zookeeper does not answer, so it cannot end a session");
-  if (sessions->count > 0) return;
+  if (sessions->count > 0) return sessions->count;
   throw ClusterError(ends.nodes.size() == 1 ? node_name(ends.nodes.front()) + " has no session"
                                             : "no broker of the target has a session");
 }
 
-void check_members(const Message& reply, const Fault& fault) {
+std::int64_t count_members(const Message& reply, const Fault& fault) {
   const auto name = "group " + quote(fault.target.group);
   const auto* members = reply.get_if<MembersEvicted>();
   if (members == nullptr) throw ClusterError(name + " has no coordinator that answers");
-  if (members->count > 0) return;
+  if (members->count > 0) return members->count;
   if (members->spared.empty()) throw ClusterError(name + " has no members");
   std::vector<std::string> shown;
   for (const auto& client_id : members->spared) {
@@ -47,21 +47,18 @@ void check_members(const Message& reply, const Fault& fault) {
 
 }  // namespace
 
-Task<> check_with_node(Script& script, const Fault& fault, const FaultEnds& ends, const ClusterStatus& status) {
+Task<std::int64_t> count_with_node(Script& script, const Fault& fault, const FaultEnds& ends,
+                                   const ClusterStatus& status) {
   const bool asks_zookeeper = fault.kind == FaultKind::expire_session;
   Message reply;
   if (!asks_zookeeper || (status.zookeeper.state == NodeState::up && !status.zookeeper.paused)) {
     reply = co_await ask(script, fault, ends, status, true);
   }
-  asks_zookeeper ? check_sessions(reply, ends) : check_members(reply, fault);
+  co_return asks_zookeeper ? count_sessions(reply, ends) : count_members(reply, fault);
 }
 
-Task<std::int64_t> strike_through_node(Script& script, const Fault& fault, const FaultEnds& ends,
-                                       const ClusterStatus& status) {
-  const Message reply = co_await ask(script, fault, ends, status, false);
-  std::int64_t count = 0;
-  reply.visit<SessionsExpired, MembersEvicted>([&count](const auto& answer) { count = answer.count; });
-  co_return count;
+Task<> strike_through_node(Script& script, const Fault& fault, const FaultEnds& ends, const ClusterStatus& status) {
+  co_await ask(script, fault, ends, status, false);
 }
 
 }  // namespace understudy

@@ -10,11 +10,11 @@ namespace understudy {
   return kind == FaultKind::expire_session || kind == FaultKind::evict;
 }
 
-// Changes nothing. Throws ClusterError if the node does not answer, or has no such session or member.
-Task<> check_with_node(Script& script, const Fault& fault, const FaultEnds& ends, const ClusterStatus& status);
+// Gives how many sessions it would end. Throws ClusterError if the node does not answer, or has none such.
+Task<std::int64_t> count_with_node(Script& script, const Fault& fault, const FaultEnds& ends,
+                                   const ClusterStatus& status);
 
-// Gives how many sessions the node says it has ended.
-Task<std::int64_t> strike_through_node(Script& script, const Fault& fault, const FaultEnds& ends,
-                                       const ClusterStatus& status);
+// Returns once the node has stored the change, or is overdue with that.
+Task<> strike_through_node(Script& script, const Fault& fault, const FaultEnds& ends, const ClusterStatus& status);
 
 }  // namespace understudy

@@ -126,9 +126,10 @@ class ZooKeeper final
   void on(ExpireSessions& request, const Sender& sender) {
     std::erase_if(request.brokers,
                   [this](NodeId node) { return phase_ != Phase::serving || !clients_.contains(node); });
-    context_.reply(sender, SessionsExpired{static_cast<std::int32_t>(request.brokers.size())});
-    if (request.only_count || request.brokers.empty()) return;
+    const SessionsExpired expired{static_cast<std::int32_t>(request.brokers.size())};
+    if (request.only_count || request.brokers.empty()) return context_.reply(sender, expired);
     for (const auto node : request.brokers) end_session(node);
+    hold(sender, expired);
     store_and_release();
   }
 

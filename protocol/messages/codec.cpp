@@ -62,6 +62,7 @@ std::vector<std::string_view> message_names() {
   // These go to and from the operator's node.
   remove(names, FaultMessages());
   remove(names, GroupMessages());
+  remove(names, InspectionMessages());
   remove(names, OperationMessages());
   return names;
 }

@@ -155,8 +155,8 @@ void add_operations(std::vector<TimedLine>& lines, std::span<const Operation> op
 
 void add_fault(std::vector<TimedLine>& lines, const AppliedFault& applied) {
   auto fault = applied.pinned();
-  const bool is_healed =
-      lasts(fault.kind) && applied.ended && (!fault.duration || *applied.ended < applied.began + *fault.duration);
+  const bool is_healed = lasts(fault.kind) && applied.ended && !applied.overtaken &&
+                         (!fault.duration || *applied.ended < applied.began + *fault.duration);
   if (is_healed) fault.duration.reset();
   auto words = fault_words(fault);
   std::ranges::transform(words, words.begin(), write_word);

@@ -16,7 +16,7 @@ TEST(FaultLines, EveryKindAndOptionPrintsAsItWasTyped) {
   std::string all;
   for (const std::string line : {
            "kill broker:1,3 --for 5s",
-           "power-cut rack:east",
+           "power-cut rack:east --lose-all",
            "start random --wipe",
            "isolate controller",
            "stop leader:my-orders-0",

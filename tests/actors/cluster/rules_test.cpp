@@ -143,6 +143,19 @@ TEST_F(ClusterRules, ATargetThatNamesNothingIsAnError) {
   EXPECT_THROW(hit("zookeeper", FaultKind::start, true), ClusterError);
 }
 
+TEST_F(ClusterRules, ReassignedWaitsForTheLastReplicaToLeave) {
+  EXPECT_EQ(obstacle(reassigned), "");
+  state().removing_replicas = {one};
+  EXPECT_EQ(obstacle(reassigned), "my-orders-0 is being reassigned");
+}
+
+TEST_F(ClusterRules, ARandomEndOfALinkIsNeverItsOtherEnd) {
+  for (int round = 0; round < 20; ++round) {
+    const Fault fault{.kind = FaultKind::cut, .target = parse_target("random"), .peer = parse_target("controller")};
+    EXPECT_NE(resolve_targets(fault, status(), random_).nodes, Ids{one});
+  }
+}
+
 TEST(FaultSyntax, MalformedTargetsAndOptionsAreRefused) {
   for (const auto* target : {"", "2", "broker", "broker:", "broker:x", "broker:1,", "broker:-2", "leader:orders",
                              "leader:-0", "controller:1", "rack:"}) {
