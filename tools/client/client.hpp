@@ -70,6 +70,7 @@ class Client {
 
   [[nodiscard]] const TopicMetadata& topic(const std::string& name) { return topics_[name]; }
   [[nodiscard]] Leader leader(const TopicPartition& partition);
+  [[nodiscard]] bool knows(NodeId broker) const { return brokers_.contains(broker); }
   [[nodiscard]] NodeId controller() const { return controller_; }
   [[nodiscard]] Instant refreshed_at() const { return refreshed_at_; }
   // The topic is known to be deleted, so a broker that still names it is out of date.

@@ -121,18 +121,16 @@ class Request final : public ClientCommand {
   }
 
   Task<NodeId> find_recipient(Client& client, Instant deadline) {
-    auto broker = recipient_.broker;
-    if (recipient_.kind == Recipient::Kind::any) co_return no_node;
-    while (broker == no_node) {
-      if (recipient_.kind == Recipient::Kind::leader) {
-        broker = co_await find_leader(client, deadline);
-      } else {
-        broker = co_await find_coordinator(client);
-      }
-      if (broker == no_node) co_await client.back_off("find the broker to ask", deadline);
+    using enum Recipient::Kind;
+    if (recipient_.kind == broker) co_await client.find_broker(recipient_.broker, deadline);
+    if (recipient_.kind == broker || recipient_.kind == any) co_return recipient_.broker;
+    while (true) {
+      auto lookup = recipient_.kind == leader ? find_leader(client, deadline) : find_coordinator(client);
+      const auto found = co_await lookup;
+      // An answer that is out of date may name a broker that has died.
+      if (client.knows(found)) co_return found;
+      co_await client.back_off("find the broker to ask", deadline);
     }
-    co_await client.find_broker(broker, deadline);
-    co_return broker;
   }
 
   Task<NodeId> find_leader(Client& client, Instant deadline) {
@@ -150,11 +148,12 @@ class Request final : public ClientCommand {
     request.coordinator_keys.push_back(recipient_.key);
     const auto response = co_await client.call(no_node, request);
     if (!response) co_return no_node;
+    const std::vector<std::string> no_topics;
+    co_await client.refresh(no_topics);
     const auto* batched = response->coordinators.empty() ? nullptr : &response->coordinators.front();
     const auto error = batched != nullptr ? batched->error_code : response->error_code;
-    if (error == ErrorCode::none) co_return batched != nullptr ? batched->node_id : response->node_id;
-    client.note_problem(error_name(error));
-    co_return no_node;
+    client.note_problem(error == ErrorCode::none ? "the coordinator is not running" : error_name(error));
+    co_return batched != nullptr ? batched->node_id : response->node_id;
   }
 
   const kafka::ApiInfo* api_ = nullptr;
