@@ -82,7 +82,9 @@ class LiveLoop final : public Loop {
     ring_due_alarms();
     for (const auto end = now_ + turn_max; scheduler_->ready_count() > 0 && now_ < end; read_clock()) {
       for (int count = 0; count < actors_between_clock_reads && scheduler_->ready_count() > 0; ++count) {
-        scheduler_->resume(0, messages_per_actor);
+        // A store or a connection hears from thousands of replicas. With a fixed share of each round it would fall ever
+        // further behind, while they kept the rounds long with their timers.
+        scheduler_->resume(0, std::max(messages_per_actor, scheduler_->ready_count()));
       }
     }
     workers_.wake();

@@ -1,0 +1,66 @@
+#include <gtest/gtest.h>
+
+#include "runtime/machine.hpp"
+#include "runtime/runtime.hpp"
+
+namespace understudy {
+namespace {
+
+constexpr std::int64_t players = 2000;
+constexpr int backlog = 4000;
+
+struct Ball {};
+
+struct Score {
+  Runtime* runtime = nullptr;
+  std::int64_t passes = 0;
+  std::int64_t passes_during_backlog = 0;
+};
+
+Address player(std::int64_t index) { return {.node = operator_node, .role = Role::replica, .index = index}; }
+
+// Always has a little to do.
+class Player final : public TypedMachine<Player, Ball> {
+ public:
+  Player(Context& context, Score* score) : TypedMachine(context), score_(score) {}
+
+  void on(Ball& ball, const Sender& /*sender*/) {
+    ++score_->passes;
+    context_.send(player(context_.self().index ^ 1), ball);
+  }
+
+ private:
+  Score* score_;
+};
+
+class Hub final : public TypedMachine<Hub, Ball> {
+ public:
+  Hub(Context& context, Score* score) : TypedMachine(context), score_(score) {
+    for (std::int64_t index = 0; index < players; ++index) context.spawn(player(index), make_factory<Player>(score));
+    for (std::int64_t index = 0; index < players; index += 2) context.send(player(index), Ball{});
+    for (int count = 0; count < backlog; ++count) context.send(context.self(), Ball{});
+  }
+
+  void on(Ball& /*ball*/, const Sender& /*sender*/) {
+    if (++handled_ < backlog) return;
+    score_->passes_during_backlog = score_->passes;
+    score_->runtime->quit();
+  }
+
+ private:
+  Score* score_;
+  int handled_ = 0;
+};
+
+TEST(LiveScheduling, AnActorWithABacklogKeepsUpWithACrowdOfBusyOnes) {
+  Score score;
+  const auto runtime = make_live_runtime({});
+  score.runtime = runtime.get();
+  runtime->start_node(operator_node, Role::script, make_factory<Hub>(&score));
+  runtime->run();
+  EXPECT_GT(score.passes_during_backlog, 0);
+  EXPECT_LT(score.passes_during_backlog, 3 * backlog);
+}
+
+}  // namespace
+}  // namespace understudy
