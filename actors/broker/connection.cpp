@@ -9,6 +9,7 @@
 #include "actors/broker/refusal.hpp"
 #include "runtime/observer.hpp"
 #include "runtime/reports/client_reports.hpp"
+#include "runtime/reports/report_clock.hpp"
 #include "runtime/reports/served_request.hpp"
 
 namespace understudy {
@@ -66,7 +67,7 @@ class Connection final : public Machine {
     active_at_ = context_.now();
     try {
       const auto& request =
-          waiting_.emplace_back(WaitingRequest{kafka::split_request(std::move(frame.bytes)), active_at_});
+          waiting_.emplace_back(WaitingRequest{kafka::split_request(std::move(frame.bytes)), report_clock(context_)});
       waiting_bytes_ += request.body.size();
       if (is_produce(request.header)) {
         const auto serial = last_serial_ + static_cast<std::uint32_t>(waiting_.size());
@@ -201,7 +202,8 @@ class Connection final : public Machine {
     const auto kind = call.faults_ ? call.faults_->kind() : std::string_view();
     auto& observer = context_.observer();
     observer.served({context_.node(), header.client_id, api != nullptr ? api->name : std::string_view("Unknown"),
-                     header.api_version, call.error_, context_.now() - call.arrived_at_, answered, fault, kind});
+                     header.api_version, call.error_, report_clock(context_) - call.arrived_at_, answered, fault,
+                     kind});
     if (!is_produce(header)) return;
     observer.produce_ended({{context_.self(), call.serial_}, answered, call.successful_, call.error_, fault, kind});
   }
