@@ -119,8 +119,8 @@ class ExpectPartition final : public PartitionStep {
     const auto& state = partition.state;
     const auto subject = name_.text();
     compare_brokers("leader", state.leader == no_node ? std::vector<NodeId>() : std::vector(1, state.leader));
-    if (brokers_.contains("leader") && state.leader != no_node && !partition.leader) {
-      throw std::runtime_error(fmt::format("broker {} does not yet know that it leads {}", raw(state.leader), subject));
+    if ((brokers_.contains("leader") || brokers_.contains("isr")) && state.leader != no_node && !partition.leader) {
+      throw std::runtime_error(fmt::format("broker {} has not confirmed that it leads {}", raw(state.leader), subject));
     }
     compare_brokers("replicas", state.replicas);
     compare_brokers("isr", state.isr);

@@ -69,7 +69,8 @@ class Run {
     // Only a running runtime takes signals, so that one cannot leave the directory behind.
     hold_stop_signals(true);
     {
-      const DataDirectory directory(std::nullopt);
+      DataDirectory directory(std::nullopt);
+      directory.claim({});
       const auto runtime = make_live_runtime({.loops = spec_.settings->network_threads,
                                               .data_directory = directory.path(),
                                               .really_sync = false,
@@ -123,7 +124,7 @@ class Run {
   }
 
   Task<> play(Player& player) {
-    announce(program_.up);
+    if (program_.up.number > 0) announce(program_.up);
     std::optional<Miss> miss;
     try {
       CapturedOutput output;

@@ -22,7 +22,8 @@ public final class Understudy implements BeforeEachCallback {
     } catch (IOException error) {
       throw new UncheckedIOException(error);
     }
-    if (READY == null) throw new IllegalStateException("understudy did not start");
+    if (READY == null)
+      throw new IllegalStateException("understudy did not start");
   }
 
   @Override
@@ -30,20 +31,17 @@ public final class Understudy implements BeforeEachCallback {
     call("POST", "/v1/reset", "{}");
   }
 
-  public static String bootstrap() {
-    return ready("bootstrap");
-  }
+  public static String bootstrap() { return ready("bootstrap"); }
 
   public static String call(String method, String path, String json) throws Exception {
     var request = HttpRequest.newBuilder(URI.create(ready("control") + path))
                       .header("Content-Type", "application/json")
                       .method(method, HttpRequest.BodyPublishers.ofString(json));
     var response = HTTP.send(request.build(), HttpResponse.BodyHandlers.ofString());
-    if (response.statusCode() != 200) throw new AssertionError(method + " " + path + ": " + response.body());
+    if (response.statusCode() != 200)
+      throw new AssertionError(method + " " + path + ": " + response.body());
     return response.body();
   }
 
-  private static String ready(String key) {
-    return READY.replaceFirst(".*\"" + key + "\":\"([^\"]*)\".*", "$1");
-  }
+  private static String ready(String key) { return READY.replaceFirst(".*\"" + key + "\":\"([^\"]*)\".*", "$1"); }
 }

@@ -56,6 +56,17 @@ TEST_F(ScenarioCommand, FindsFilesBesideTheScenarioAndIgnoresTheEnvironment) {
   EXPECT_EQ(result.status, 0) << result.out << result.err;
 }
 
+TEST_F(ScenarioCommand, ALiveRunLeavesNoFilesEvenIfItIsInterrupted) {
+  const TemporaryDirectory temporary;
+  const ProcessOptions options{.environment = {"TMPDIR=" + temporary.path().string()}};
+  EXPECT_EQ(run_understudy({"scenario", write("a.scenario", "up --topic t"), "--live"}, {}, options).status, 0);
+  Process endless({UNDERSTUDY_PROGRAM, "scenario", write("b.scenario", "sleep 5m"), "--live", "--verbose"}, options);
+  EXPECT_TRUE(mentions(endless.read_line(), "sleep 5m"));
+  endless.signal(SIGINT);
+  EXPECT_TRUE(mentions(endless.wait().out, "b.scenario:1: interrupted"));
+  EXPECT_TRUE(temporary.contents().empty());
+}
+
 TEST(Request, GoesToTheBrokerNamedAndFailsOnAnErrorCode) {
   const ClusterProcess cluster;
   ASSERT_EQ(cluster.run({"topics", "--create", "--topic", "t", "--replica-assignment", "2"}).status, 0);

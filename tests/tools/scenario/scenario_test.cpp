@@ -76,7 +76,7 @@ TEST(ScenarioCheck, NamesTheLineAndSuggests) {
 TEST(ScenarioCheck, RefusesWhatCannotRun) {
   EXPECT_TRUE(says(mistake_in("# nothing"), "1", "no command"));
   EXPECT_TRUE(says(mistake_in("heal\nup"), "2", "first command"));
-  EXPECT_TRUE(says(mistake_in("simulate"), "1", "cannot run inside"));
+  EXPECT_TRUE(says(mistake_in("exec true"), "1", "cannot run inside"));
   EXPECT_TRUE(says(mistake_in("produce --topic a"), "1", "no standard input"));
   EXPECT_TRUE(says(mistake_in("topics --list --bootstrap-server=127.0.0.1:1"), "1", "leave out --bootstrap-server"));
   EXPECT_TRUE(says(mistake_in("up --data here"), "1", "leave out --data"));
