@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <tuple>
+#include <utility>
 
 #include "protocol/records/record.hpp"
 #include "runtime/log/log_summary.hpp"

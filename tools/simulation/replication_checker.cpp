@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <utility>
 
 #include "runtime/text.hpp"
 #include "tools/simulation/broken_invariant.hpp"
