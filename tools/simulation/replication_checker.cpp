@@ -88,7 +88,7 @@ void ReplicationChecker::log_opened(const ReplicaId& replica, Offset start, Offs
   // The disk can have emptied the log and moved its start before the replica heard that it had.
   if (!recovered && start == end) recovered.emplace(place(end));
   if (!recovered) fail("well-formed-log", replica, "recovered {} records, more than it ever wrote", end);
-  model = {.log = std::move(*recovered), .before_truncations = std::move(model.before_truncations)};
+  model = {.log = std::move(*recovered), .before_truncations = std::move(model.before_truncations), .start = start};
   check_isr_complete(*partition, "restart-keeps-committed");
 }
 
@@ -151,6 +151,7 @@ void ReplicationChecker::truncated(const ReplicaId& replica, Offset start, Offse
     on_moment(Moment::truncation, replica.broker);
   }
   model.log.resize(place(end));
+  model.start = start;
   model.matched = std::min(model.matched, end);
   model.high_watermark = std::min(model.high_watermark, end);
   if (start > partition->committed_end() && !partition->licence.unclean) {
@@ -285,7 +286,10 @@ std::string ReplicationChecker::divergence() {
     const auto& wanted = partition.licence.unclean ? partition.replicas[state.leader].log : partition.committed;
     for (const auto broker : state.replicas) {
       const auto& log = partition.replicas[broker].log;
-      const auto held = std::ranges::mismatch(log, wanted, &Entry::may_equal).in1 - log.begin();
+      // What an unclean election lost may have been deleted before it could be truncated.
+      auto held = partition.licence.unclean ? partition.replicas[broker].start : 0;
+      while (held < std::min(std::ssize(log), std::ssize(wanted)) && log[place(held)].may_equal(wanted[place(held)]))
+        ++held;
       if (held == std::ssize(log) && held == std::ssize(wanted)) continue;
       return fmt::format("{} on broker:{} ends at {} and holds {} of {} committed records",
                          events_.partition_name(state.id), raw(broker), log.size(), held, wanted.size());

@@ -69,6 +69,7 @@ class ReplicationChecker final : public Observer {
     Log log;
     std::vector<Log> before_truncations;  // A crash can undo a truncation that had not reached the disk.
     Offset matched = 0;                   // The log is known to equal the committed log below this.
+    Offset start = 0;
     Offset high_watermark = 0;
     LeaderEpoch epoch = no_leader_epoch;
 
