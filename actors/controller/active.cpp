@@ -77,6 +77,8 @@ bool ActiveController::receive(Message& message, const Sender& sender) {
     file_broker_news();
   } else if (const auto* timer = message.get_if<Timer>(); timer != nullptr && timer->id == rebalance_timer) {
     submit(Lane::control, decide_rebalance);
+  } else if (timer != nullptr && timer->id == view_timer) {
+    refuse_stalled_views();
   } else if (mailbox_for(message)) {
     file(std::move(message), sender);
   } else {
@@ -103,6 +105,7 @@ void ActiveController::submit(Lane lane, std::function<void(Draft&)> decide, std
 
 void ActiveController::resign() {
   context_.cancel_timer(rebalance_timer);
+  context_.cancel_timer(view_timer);
   const auto refuse = [this](const Request& request) {
     refuse_controller_request(context_, request.message, request.sender, ErrorCode::not_controller);
   };
@@ -113,10 +116,7 @@ void ActiveController::resign() {
 void ActiveController::file(Message message, const Sender& sender) {
   const auto lane = mailbox_for(message).value_or(Lane::control);
   const bool is_view = message.get_if<DescribeController>() != nullptr;
-  // A view waits for the writes before it. Cut off from its store, a controller would leave the operator waiting.
-  const bool stalled_view =
-      is_view && !undurable_.empty() &&
-      context_.detector_now() - undurable_.front().decided > settings_->zookeeper_session_timeout / 2;
+  const bool stalled_view = is_view && !undurable_.empty() && time_until_stalled() <= 0s;
   // Views have room of their own, so that a flood can be watched.
   const bool is_full =
       is_view ? mailboxes_.depth(lane) >= 2 * Mailboxes<Request>::data_depth_max : mailboxes_.is_full(lane);
@@ -128,6 +128,21 @@ void ActiveController::file(Message message, const Sender& sender) {
     refuse_controller_request(context_, message, sender, error);
   } else {
     put(lane, std::move(message), sender);
+  }
+}
+
+// A view waits for the writes before it. Cut off from its store, a controller would leave the operator waiting.
+Duration ActiveController::time_until_stalled() const {
+  return undurable_.front().decided + settings_->zookeeper_session_timeout / 2 - context_.detector_now();
+}
+
+void ActiveController::refuse_stalled_views() {
+  for (auto& decision : undurable_) {
+    if (decision.reply.get_if<ControllerView>() == nullptr) continue;
+    if (time_until_stalled() > 0s) return context_.set_timer(view_timer, time_until_stalled());
+    context_.reply(decision.request.sender, ControllerView{});
+    decision.reply = {};
+    decision.request.message = {};
   }
 }
 
@@ -179,7 +194,9 @@ void ActiveController::step() {
   }
   decision.times = {.noticed = decision.request.filed, .queued = began, .decided = report_clock(context_)};
   undurable_records_ += decision.records.size();
+  const bool is_view = decision.reply.get_if<ControllerView>() != nullptr;
   store_.write(undurable_.emplace_back(std::move(decision)).records, [this] { release_oldest(); });
+  if (is_view) refuse_stalled_views();
 }
 
 Message ActiveController::decide(Draft& draft, Request& request, std::set<NodeId>& need_full_state) {

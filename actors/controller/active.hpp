@@ -31,8 +31,9 @@ bool refuse_controller_request(Context& context, const Message& request, const S
 
 class ActiveController {
  public:
-  // The id of the timer that it takes from its actor.
+  // The ids of the timers that it takes from its actor.
   static constexpr std::uint32_t rebalance_timer = 100;
+  static constexpr std::uint32_t view_timer = 101;
 
   // `stored` is the metadata as it was left, and `elected` is when the load began. The first call of `brokers_changed`
   // starts the work.
@@ -82,6 +83,8 @@ class ActiveController {
 
   void file(Message message, const Sender& sender);
   void put(Lane lane, Message message, const Sender& sender = {});
+  [[nodiscard]] Duration time_until_stalled() const;
+  void refuse_stalled_views();
   void file_broker_news();
   [[nodiscard]] bool can_step() const;
   [[nodiscard]] bool data_allowed() const;

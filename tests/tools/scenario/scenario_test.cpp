@@ -186,5 +186,20 @@ TEST(ScenarioRun, ALineThatNeverEndsIsNamed) {
   EXPECT_TRUE(outcome.failure.starts_with("the scenario did not end in 1m")) << outcome.failure;
 }
 
+TEST(Scenario, AWaitIsNotHeldUpByAControllerThatCannotStore) {
+  const Scenario scenario(R"(up --set replica.lag.time.max.ms=100
+make-controller 1
+topics --create --topic orders --replica-assignment 1:2:3
+wait healthy
+fault isolate broker:1
+produce --topic orders --count 1 --acks 1 --broker 1
+wait leader orders-0 --not 1)");
+  for (std::uint64_t seed = 1; seed <= 5; ++seed) {
+    const auto outcome = scenario.run({.seed = seed});
+    EXPECT_EQ(outcome.failure, "");
+    EXPECT_LT(outcome.elapsed, 4s) << seed;
+  }
+}
+
 }  // namespace
 }  // namespace understudy::scenario
