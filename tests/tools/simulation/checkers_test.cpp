@@ -1,9 +1,11 @@
 // Each checker accepts a good history and names the rule that a bad one breaks.
 #include <gtest/gtest.h>
 
+#include "runtime/log/log_summary.hpp"
 #include "tools/simulation/broken_invariant.hpp"
 #include "tools/simulation/group_history.hpp"
 #include "tools/simulation/history.hpp"
+#include "tools/simulation/replay_checker.hpp"
 #include "tools/simulation/replication_checker.hpp"
 
 namespace understudy::simulation {
@@ -144,6 +146,37 @@ TEST_F(ReplicationCheckerTest, OffsetsOutOfOrder) {
   EXPECT_BREAKS("well-formed-log", checker_.appended(a, batch(5, e0, 11)));
   EXPECT_BREAKS("well-formed-log", checker_.log_opened(c, 0, 1));
   EXPECT_BREAKS("bounded-reads", checker_.check_read(partition, 2));
+}
+
+TEST_F(ReplicationCheckerTest, OnlyACompactedTopicMayHaveGapsAndRewrittenBatches) {
+  constexpr PartitionId table{{2, 2}, 0};
+  checker_.license(table.topic, {.compacted = true});
+  for (const auto broker : {a.broker, b.broker}) {
+    for (const Offset offset : {0, 1}) checker_.appended({broker, table}, batch(offset, e0, 10));
+  }
+  checker_.high_watermark_moved({a.broker, table}, e0, true, 2);
+  EXPECT_BREAKS("nothing", checker_.appended({c.broker, table}, batch(1, e0, 99)));
+  EXPECT_BREAKS("well-formed-log", checker_.appended({c.broker, table}, batch(3, e0, 10)));
+  EXPECT_BREAKS("well-formed-log", checker_.appended(c, batch(1, e0, 10)));
+}
+
+TEST(ReplayCheckerTest, ARecoveredSummaryMustEqualAReplay) {
+  ReplayChecker checker;
+  LogSummary summary;
+  for (const Offset offset : {0, 1}) {
+    auto written = batch(offset, offset == 0 ? e0 : e1, 10);
+    written.header.producer_id = 7;
+    written.header.producer_epoch = 0;
+    written.header.base_sequence = static_cast<std::int32_t>(offset);
+    checker.appended(a, written);
+    summary.append(written);
+  }
+  EXPECT_BREAKS("nothing", checker.log_summarised(b, summary));
+  auto without_epoch = summary;
+  without_epoch.epochs.truncate_end(1);
+  EXPECT_BREAKS("replay-agrees", checker.log_summarised(b, without_epoch));
+  summary.producers.forget_from(1);
+  EXPECT_BREAKS("replay-agrees", checker.log_summarised(b, summary));
 }
 
 // An idempotent producer has sent records 0 and 1, and has no answer yet.
