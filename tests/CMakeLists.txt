@@ -24,6 +24,7 @@ function(understudy_test folder)
   if(rdkafka IN_LIST ARGN)
     target_sources(${name} PRIVATE support/c11_threads.cpp)
   endif()
+  understudy_compile_by_folder(${name})
   gtest_discover_tests(${name} DISCOVERY_MODE PRE_TEST PROPERTIES TIMEOUT 900)
 endfunction()
 

@@ -5,7 +5,7 @@ set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS control/openapi.j
 file(READ control/openapi.json openapi)
 file(CONFIGURE OUTPUT ${PROJECT_BINARY_DIR}/generated/tools/control/openapi.hpp @ONLY
      CONTENT "#pragma once\nnamespace understudy {\nconstexpr const char* openapi = R\"json(@openapi@)json\";\n}\n")
-set_source_files_properties(commands/parser.cpp PROPERTIES COMPILE_DEFINITIONS UNDERSTUDY_VERSION="${PROJECT_VERSION}")
+target_compile_definitions(understudy_tools PRIVATE UNDERSTUDY_VERSION="${PROJECT_VERSION}")
 
 add_executable(understudy main.cpp)
 target_compile_options(understudy PRIVATE ${UNDERSTUDY_WARNINGS})

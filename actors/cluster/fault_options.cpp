@@ -57,7 +57,7 @@ struct Flag {
   static std::string write(bool /*value*/) { return {}; }
 };
 
-struct Nodes {
+struct NodeTarget {
   static constexpr auto form = FaultOption::Form::positional;
   static Target read(std::string_view text) { return parse_target(text); }
   static std::string write(const Target& target) { return target.text(); }
@@ -175,8 +175,8 @@ constexpr auto lasting_kinds = every_kind & ~of(start, expire_session, disconnec
 constexpr auto request_kinds = of(error, delay, drop_response, hold);
 
 constexpr std::array options{
-    option<&Fault::target, Nodes>("target", "NODES", every_kind, "Which nodes, or one end of a link"),
-    option<&Fault::peer, Nodes>("peer", "NODES", of(cut, slow, hold), "The other end of the link"),
+    option<&Fault::target, NodeTarget>("target", "NODES", every_kind, "Which nodes, or one end of a link"),
+    option<&Fault::peer, NodeTarget>("peer", "NODES", of(cut, slow, hold), "The other end of the link"),
     option<&Fault::wipe, Flag>("wipe", "", of(start), "Come back with an empty disk"),
     option<&Fault::lose_all, Flag>("lose-all", "", of(power_cut), "Lose every unsynced byte, not a random part"),
     option<&Fault::one_way, Flag>("one-way", "", of(cut, slow), "Only from the target to the peer"),

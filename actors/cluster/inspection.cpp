@@ -11,18 +11,18 @@
 namespace understudy {
 namespace {
 
-constexpr Duration answer_timeout = 5s;
+constexpr Duration inspection_timeout = 5s;
 
 using ShownRecords = std::map<Offset, ShownRecord>;
 
 Task<std::optional<KnownMetadata>> ask_metadata(Script& script, NodeId broker, std::optional<std::string> topic) {
   const Address address{.node = broker, .role = Role::broker};
-  return script.ask<KnownMetadata>(address, DescribeMetadata{std::move(topic)}, answer_timeout);
+  return script.ask<KnownMetadata>(address, DescribeMetadata{std::move(topic)}, inspection_timeout);
 }
 
 Task<std::optional<InspectedLog>> ask_log(Script& script, NodeId broker, PartitionId partition, Offset from,
                                           Offset to) {
-  return script.ask<InspectedLog>(replica_address(broker, partition), InspectLog{from, to}, answer_timeout);
+  return script.ask<InspectedLog>(replica_address(broker, partition), InspectLog{from, to}, inspection_timeout);
 }
 
 ShownRecord shown(const Batch& batch, const Record& record) {

@@ -5,12 +5,12 @@
 namespace understudy {
 namespace {
 
-using Target = kafka::DeleteTopicsRequest::Topic;
-using Result = kafka::DeleteTopicsResponse::Topic;
+using DoomedTopic = kafka::DeleteTopicsRequest::Topic;
+using DeletionResult = kafka::DeleteTopicsResponse::Topic;
 
 constexpr std::int16_t first_version_with_disabled_error = 3;
 
-Result refuse(const Target& target, ErrorCode error, std::string message) {
+DeletionResult refuse(const DoomedTopic& target, ErrorCode error, std::string message) {
   return {target.name, target.topic_id, error, std::move(message)};
 }
 
@@ -18,7 +18,7 @@ Result refuse(const Target& target, ErrorCode error, std::string message) {
 using Mentions = std::map<std::pair<std::optional<std::string>, TopicId>, int>;
 
 // The topic to delete, or why there is none.
-Result resolve(const ClusterImage& image, const Target& target, const Mentions& mentions) {
+DeletionResult resolve(const ClusterImage& image, const DoomedTopic& target, const Mentions& mentions) {
   const auto invalid = [&target](const char* message) { return refuse(target, ErrorCode::invalid_request, message); };
   const bool by_id = !target.topic_id.is_zero();
   if (!target.name && !by_id) return invalid("Neither topic name nor id were specified.");
@@ -54,8 +54,8 @@ Failure decide_marked_deletion(Draft& draft, const std::string& topic) {
 kafka::DeleteTopicsResponse decide_delete_topics(Draft& draft, const kafka::DeleteTopicsRequest& request,
                                                  std::int16_t version) {
   Mentions mentions;
-  std::vector<Target> targets;
-  const auto add = [&](const Target& target) {
+  std::vector<DoomedTopic> targets;
+  const auto add = [&](const DoomedTopic& target) {
     if (++mentions[{target.name, target.topic_id}] == 1) targets.push_back(target);
   };
   for (const auto& name : request.topic_names) add({name});

@@ -9,7 +9,7 @@
 namespace understudy {
 namespace {
 
-using Target = std::optional<std::vector<NodeId>>;
+using TargetReplicas = std::optional<std::vector<NodeId>>;
 
 std::vector<NodeId> origin_of(const PartitionState& state) { return without(state.replicas, state.adding_replicas); }
 
@@ -18,7 +18,8 @@ bool drops_whole_isr(const PartitionState& state, const std::vector<NodeId>& tar
   return !state.isr.empty() && without(state.isr, without(state.adding_replicas, target)).empty();
 }
 
-Failure check_factor(const ClusterImage& image, const std::string& topic, std::int32_t index, const Target& target) {
+Failure check_factor(const ClusterImage& image, const std::string& topic, std::int32_t index,
+                     const TargetReplicas& target) {
   const auto* partition = image.find_visible_partition(topic, index);
   if (partition == nullptr || !target || check_assigned_brokers(image, *target)) return {};
   const auto factor = origin_of(partition->state).size();
@@ -47,7 +48,8 @@ void list_topic(const TopicImage& topic, const std::vector<std::int32_t>* indexe
 
 }  // namespace
 
-Failure check_reassignment(const Draft& draft, const std::string& topic, std::int32_t index, const Target& target) {
+Failure check_reassignment(const Draft& draft, const std::string& topic, std::int32_t index,
+                           const TargetReplicas& target) {
   const auto& image = draft.image();
   const auto* partition = image.find_visible_partition(topic, index);
   if (partition == nullptr) {
@@ -76,7 +78,7 @@ Failure check_reassignment(const Draft& draft, const std::string& topic, std::in
                       topic, index)};
 }
 
-Failure decide_reassignment(Draft& draft, const std::string& topic, std::int32_t index, const Target& target) {
+Failure decide_reassignment(Draft& draft, const std::string& topic, std::int32_t index, const TargetReplicas& target) {
   if (auto failure = check_reassignment(draft, topic, index, target)) return failure;
   const auto& partition = *draft.image().find_visible_partition(topic, index);
   reassign_partition(draft, partition, target.value_or(origin_of(partition.state)));

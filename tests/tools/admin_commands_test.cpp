@@ -3,14 +3,10 @@
 
 #include "runtime/text.hpp"
 #include "tests/support/cluster_process.hpp"
+#include "tests/tools/words.hpp"
 
 namespace understudy {
 namespace {
-
-Words words_of(std::string_view line) {
-  const auto words = split_words(line);
-  return {words.begin(), words.end()};
-}
 
 class AdminCommands : public testing::Test {
  protected:

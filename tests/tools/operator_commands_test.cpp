@@ -7,15 +7,11 @@
 #include "runtime/text.hpp"
 #include "tests/support/cluster_process.hpp"
 #include "tests/support/simulated_cluster.hpp"
+#include "tests/tools/words.hpp"
 #include "tools/commands/command.hpp"
 
 namespace understudy {
 namespace {
-
-Words words_of(std::string_view line) {
-  const auto words = split_words(line);
-  return {words.begin(), words.end()};
-}
 
 struct Transcript final : Output {
   void write(std::string_view text) override { out += text; }

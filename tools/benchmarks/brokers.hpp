@@ -13,8 +13,9 @@
 
 namespace understudy::bench {
 
-// Kafka 3.9, Kafka 4 and librdkafka's mock cluster all serve it.
+// Kafka 3.9, Kafka 4 and librdkafka's mock cluster all serve these.
 inline constexpr std::int16_t produce_version = 7;
+inline constexpr std::int16_t create_topics_version = 4;
 inline constexpr std::int32_t request_timeout_ms = 50'000;
 inline constexpr std::int16_t replica_count = 3;
 

@@ -15,7 +15,6 @@ namespace {
 using namespace std::chrono_literals;
 
 // Versions that Kafka 3.9 and Kafka 4 both serve.
-constexpr std::int16_t create_topics_version = 4;
 constexpr std::int16_t create_partitions_version = 1;
 constexpr std::int16_t elect_leaders_version = 1;
 constexpr std::int16_t reassignments_version = 0;

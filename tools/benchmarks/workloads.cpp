@@ -14,7 +14,6 @@ namespace {
 
 // Versions that Kafka 3.9 and Kafka 4 both serve.
 constexpr std::int16_t fetch_version = 11;
-constexpr std::int16_t create_topics_version = 4;
 constexpr std::int16_t delete_topics_version = 3;
 
 // The Java consumer's defaults.

@@ -2,6 +2,7 @@ set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
 set(CMAKE_CXX_EXTENSIONS OFF)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+option(CMAKE_UNITY_BUILD "Compile each folder as one unit" ON)
 if(NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE Release CACHE STRING "" FORCE)
 endif()
@@ -26,6 +27,8 @@ endif()
 # Designated initialisers leave fields at their defaults on purpose. GCC 12's flow warnings misfire inside libstdc++.
 set(UNDERSTUDY_WARNINGS -Wall -Wextra -Werror -Wno-missing-field-initializers
     $<$<CXX_COMPILER_ID:GNU>:-Wno-maybe-uninitialized -Wno-restrict -Wno-stringop-overflow -Wno-stringop-overread -Wno-array-bounds>)
+# GCC takes the source files of a folder's unit for headers.
+list(APPEND UNDERSTUDY_WARNINGS $<$<CXX_COMPILER_ID:GNU>:-Wno-subobject-linkage>)
 # Clang warns of libstdc++ 12's own use of get_temporary_buffer, and of captured constants.
 list(APPEND UNDERSTUDY_WARNINGS $<$<CXX_COMPILER_ID:Clang>:-Wno-deprecated-declarations -Wno-unused-lambda-capture>)
 

@@ -10,6 +10,8 @@
 namespace understudy {
 
 inline constexpr Duration control_patience = 30s;
+// For a call that may have to wait for a controlled shutdown.
+inline constexpr Duration shutdown_patience = 10min;
 
 // Gives the answer to a call that succeeded or whose wait timed out, and throws for any other.
 Task<Json> call_control(CommandContext& context, const char* method, std::string path, std::string body = {},

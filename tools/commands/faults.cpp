@@ -9,9 +9,6 @@
 namespace understudy {
 namespace {
 
-// A fault or a heal may have to wait for a controlled shutdown.
-constexpr Duration shutdown_patience = 10min;
-
 // For a target that does not spell its nodes out.
 std::string hit_text(const AppliedFault& applied) {
   const auto kind = applied.fault.target.kind;

@@ -30,7 +30,7 @@ struct Column {
 };
 using Columns = std::vector<Column>;
 
-std::string cell(const Json& value) {
+std::string group_cell(const Json& value) {
   if (value.is_null() || (value.is_string() && value.get_ref<const std::string&>().empty()) ||
       (value.is_object() && value.empty()))
     return "-";
@@ -43,10 +43,10 @@ std::string cell(const Json& value) {
   return join(topics, ";");
 }
 
-std::string table(Columns columns, const Json& rows) {
+std::string group_table(Columns columns, const Json& rows) {
   for (auto& column : columns) {
     column.width = std::max(column.width, std::string_view(column.heading).size());
-    for (const auto& row : rows) column.width = std::max(column.width, cell(row.at(column.key)).size());
+    for (const auto& row : rows) column.width = std::max(column.width, group_cell(row.at(column.key)).size());
   }
   const auto line = [&columns](auto text_of) {
     std::string text;
@@ -54,7 +54,7 @@ std::string table(Columns columns, const Json& rows) {
     return std::string(trim(text)) + '\n';
   };
   auto text = line([](const Column& column) { return column.heading; });
-  for (const auto& row : rows) text += line([&row](const Column& column) { return cell(row.at(column.key)); });
+  for (const auto& row : rows) text += line([&row](const Column& column) { return group_cell(row.at(column.key)); });
   return text;
 }
 
@@ -376,18 +376,19 @@ class Groups final : public ClientCommand {
   [[nodiscard]] std::string text_of(const Json& rows) const {
     std::string text;
     if (delete_) {
-      for (const auto& id : rows) text += fmt::format("{}'{}'", text.empty() ? "" : ", ", cell(id));
+      for (const auto& id : rows) text += fmt::format("{}'{}'", text.empty() ? "" : ", ", group_cell(id));
       return fmt::format("Deletion of requested consumer groups ({}) was successful.\n", text);
     }
     if (list_ && !state_ && !type_) {
-      for (const auto& row : rows) text += cell(row.at("group")) + '\n';
+      for (const auto& row : rows) text += group_cell(row.at("group")) + '\n';
     } else if (export_) {
       for (const auto& row : rows) {
-        text += fmt::format("{}{},{},{}\n", group_ids_.size() > 1 ? cell(row.at("group")) + "," : "",
-                            cell(row.at("topic")), cell(row.at("partition")), cell(row.at("new_offset")));
+        text +=
+            fmt::format("{}{},{},{}\n", group_ids_.size() > 1 ? group_cell(row.at("group")) + "," : "",
+                        group_cell(row.at("topic")), group_cell(row.at("partition")), group_cell(row.at("new_offset")));
       }
     } else {
-      text = (list_ ? "" : "\n") + table(columns(rows), rows);
+      text = (list_ ? "" : "\n") + group_table(columns(rows), rows);
     }
     return text;
   }

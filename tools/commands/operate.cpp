@@ -11,8 +11,6 @@
 namespace understudy {
 namespace {
 
-constexpr Duration shutdown_patience = 5min;
-
 class Down final : public ScriptCommand {
  public:
   void describe(Options& /*options*/) override {}

@@ -15,7 +15,7 @@ namespace {
 using client::ClientError;
 using client::TopicPartition;
 
-struct Request {
+struct ReassignRequest {
   bool generate = false;
   bool execute = false;
   bool verify = false;
@@ -45,7 +45,7 @@ std::vector<std::string> names_of(const Partitions& partitions) {
 // One run of the command. Each action prints Kafka's text as it goes, or else fills in `result_`.
 class Reassigner {
  public:
-  Reassigner(client::Client& client, const Request& request, PartitionFile file, Output& output, bool json)
+  Reassigner(client::Client& client, const ReassignRequest& request, PartitionFile file, Output& output, bool json)
       : client_(client), request_(request), file_(std::move(file)), output_(output), json_(json) {}
 
   Task<> run() {
@@ -343,7 +343,7 @@ class Reassigner {
   }
 
   client::Client& client_;
-  const Request& request_;
+  const ReassignRequest& request_;
   PartitionFile file_;
   Output& output_;
   bool json_;
@@ -416,7 +416,7 @@ class Reassign final : public ClientCommand {
               "--preserve-throttles needs --verify or --cancel");
   }
 
-  Request request_;
+  ReassignRequest request_;
 };
 
 }  // namespace

@@ -14,7 +14,7 @@ using client::Client;
 using client::ClientError;
 using Topic = kafka::MetadataResponse::Topic;
 using Partition = kafka::MetadataResponse::Partition;
-using Configs = client::TopicConfigs::mapped_type;
+using ConfigsOfTopic = client::TopicConfigs::mapped_type;
 
 constexpr std::int8_t default_source = 5;
 constexpr Duration controller_patience = 1s;
@@ -57,7 +57,7 @@ std::vector<kafka::CreateTopicsRequest::Assignment> parse_assignment(const std::
   return assignments;
 }
 
-std::size_t min_isr_of(const Topic& topic, const Configs& configs) {
+std::size_t min_isr_of(const Topic& topic, const ConfigsOfTopic& configs) {
   for (const auto& config : configs) {
     const auto value = parse_number<std::size_t>(config.value.value_or(""));
     if (config.name == "min.insync.replicas" && value) return *value;
@@ -232,7 +232,7 @@ class Topics final : public ClientCommand {
     }
   }
 
-  [[nodiscard]] bool shows(const kafka::MetadataResponse& cluster, const Topic& topic, const Configs& configs,
+  [[nodiscard]] bool shows(const kafka::MetadataResponse& cluster, const Topic& topic, const ConfigsOfTopic& configs,
                            const Partition& partition) const {
     if (!filters_partitions()) return !with_overrides_;
     const auto isr = partition.isr_nodes.size();
@@ -269,7 +269,7 @@ class Topics final : public ClientCommand {
   // Partitions and replicas, before any filter.
   using Counts = std::pair<std::size_t, std::size_t>;
 
-  [[nodiscard]] Json to_json(const Topic& topic, Counts counts, const Configs& configs) const {
+  [[nodiscard]] Json to_json(const Topic& topic, Counts counts, const ConfigsOfTopic& configs) const {
     Json value{{"topic", name_of(topic)},         {"topic_id", topic.topic_id.text()},
                {"partition_count", counts.first}, {"replication_factor", counts.second},
                {"configs", Json::object()},       {"partitions", Json::array()}};
@@ -287,7 +287,7 @@ class Topics final : public ClientCommand {
     return value;
   }
 
-  [[nodiscard]] std::string to_text(const Topic& topic, Counts counts, const Configs& configs,
+  [[nodiscard]] std::string to_text(const Topic& topic, Counts counts, const ConfigsOfTopic& configs,
                                     client::PartitionDetails& details) const {
     std::string text;
     if (!filters_partitions()) {

@@ -11,9 +11,6 @@ namespace understudy {
 namespace {
 
 constexpr Duration operation_timeout = 30s;
-// A request that takes longer has met a fault, and is sent again to whoever has taken over.
-constexpr Duration attempt_timeout = 5s;
-constexpr Duration retry_pause = 10ms;
 
 Task<ClusterStatus> require(Script& script, Obstacle obstacle) {
   auto outcome = co_await wait_until(script, std::move(obstacle), operation_timeout);

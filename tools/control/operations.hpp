@@ -8,6 +8,10 @@
 
 namespace understudy {
 
+// A request that takes longer has met a fault, and is sent again to whoever has taken over.
+inline constexpr Duration attempt_timeout = 5s;
+inline constexpr Duration retry_pause = 10ms;
+
 // Returns once the broker is the partition's first replica and leads it.
 Task<PartitionState> prefer_leader(Script& script, PartitionName partition, NodeId broker);
 

@@ -5,14 +5,12 @@
 #include "actors/cluster/provision.hpp"
 #include "actors/coordinator/internal_topics.hpp"
 #include "runtime/text.hpp"
+#include "tools/control/operations.hpp"
 
 namespace understudy {
 namespace {
 
 constexpr Duration reset_timeout = 30s;
-// A request that takes longer has met a fault, and is sent again to whoever has taken over.
-constexpr Duration attempt_timeout = 5s;
-constexpr Duration retry_pause = 10ms;
 
 // Brokers may have been removed since the topics were asked for. Those left take turns at their places.
 void fit_topics_to_brokers(ClusterSpec& spec) {

@@ -1,7 +1,7 @@
 """Runs clang-tidy on the C++ files that have not passed it as they now are: tidy BUILD-DIRECTORY PATH...
 
-clang-tidy spends nearly all its time on library headers. So files with the same flags are checked together, as one
-translation unit, and those whose private names clash with an earlier file's go on to another unit.
+clang-tidy spends nearly all its time on library headers. So folders with the same flags are checked together, as one
+translation unit, and those whose private names clash with an earlier folder's go on to another unit.
 """
 
 import hashlib
@@ -33,9 +33,9 @@ COMPILE_ERROR = re.compile(r"^(/[^:\n]+):\d+:\d+: error: .*\[clang-diagnostic-",
 
 @dataclass(frozen=True)
 class Source:
-    path: Path
+    paths: tuple[Path, ...]  # The files that the build compiles as one.
     flags: tuple[str, ...]
-    stamp: Path  # Exists if the file has passed with these flags and the headers that it now reads.
+    stamp: Path  # Exists if they have passed with these flags and the headers that they now read.
 
 
 @cache
@@ -54,21 +54,23 @@ def find_sources(build: Path, under: Sequence[Path]) -> list[Source]:
     inputs = files_read(build)
     sources = []
     for entry in json.loads((build / "compile_commands.json").read_text()):
-        path = Path(entry["file"])
-        if path.is_relative_to(build) or not any(path.is_relative_to(each) for each in under):
-            continue
         words = shlex.split(entry["command"])
+        read = inputs[words[words.index("-o") + 1]]
+        paths = tuple(path.resolve() for path in read if path.suffix == ".cpp")
+        if paths[0].is_relative_to(build) or not any(path.is_relative_to(each) for path in paths for each in under):
+            continue
         flags = tuple(word for word in words if word.startswith(("-D", "-I", "-std=")))
         # The checkout's own path is left out, so that a fresh clone finds the results too.
         key = hashlib.sha256(tool + " ".join(flags).replace(str(ROOT), "").encode())
-        key.update(b"".join(sorted({content_hash(each) for each in inputs[words[words.index("-o") + 1]]})))
-        sources.append(Source(path, flags, PASSED / key.hexdigest()))
+        key.update(b"".join(sorted({content_hash(each) for each in read if each.suffix != ".cxx"})))
+        sources.append(Source(paths, flags, PASSED / key.hexdigest()))
     return sources
 
 
 def clang_tidy(sources: Sequence[Source], *options: str) -> subprocess.CompletedProcess[str]:
     with tempfile.NamedTemporaryFile("w", suffix=".cpp") as unit:
-        unit.writelines(f'#include "{source.path}"  // NOLINT(bugprone-suspicious-include)\n' for source in sources)
+        paths = (path for source in sources for path in source.paths)
+        unit.writelines(f'#include "{path}"  // NOLINT(bugprone-suspicious-include)\n' for path in paths)
         unit.flush()
         command = [CLANG_TIDY, "--quiet", f"--config-file={CONFIG}", "--header-filter=.*", *options]
         command += ["--exclude-header-filter=/generated/", unit.name, "--", *sources[0].flags, "-w", "-ferror-limit=0"]
@@ -76,13 +78,13 @@ def clang_tidy(sources: Sequence[Source], *options: str) -> subprocess.Completed
 
 
 def without_clashes(sources: Sequence[Source]) -> list[Sequence[Source]]:
-    """Splits the files into units that compile. Parsing alone takes a fifth of the time of a check."""
+    """Splits the folders into units that compile. Parsing alone takes a fifth of the time of a check."""
     if len(sources) == 1:
         return [sources]
     in_error = {Path(path) for path in COMPILE_ERROR.findall(clang_tidy(sources, PARSE_ONLY).stdout)}
     if not in_error:
         return [sources]
-    first = [source for source in sources if source.path not in in_error]
+    first = [source for source in sources if in_error.isdisjoint(source.paths)]
     if len(first) in (0, len(sources)):
         first = list(sources[: len(sources) // 2])
     return without_clashes(first) + without_clashes([source for source in sources if source not in first])
@@ -91,7 +93,7 @@ def without_clashes(sources: Sequence[Source]) -> list[Sequence[Source]]:
 def check(sources: Sequence[Source]) -> bool:
     start = time.monotonic()
     result = clang_tidy(sources)
-    folder = os.path.relpath(os.path.commonpath([source.path for source in sources]), ROOT)
+    folder = os.path.relpath(os.path.commonpath([source.paths[0].parent for source in sources]), ROOT)
     print(f"{folder}: checked {len(sources)} in {time.monotonic() - start:.0f} s", file=sys.stderr)
     if result.returncode != 0:
         print(result.stdout, flush=True)

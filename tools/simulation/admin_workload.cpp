@@ -13,7 +13,6 @@ namespace {
 using client::ClientError;
 using client::ConfigResource;
 
-constexpr Instant no_deadline = Instant::max();
 constexpr std::int32_t partitions_max = 5;
 constexpr Duration spreading_time_max = 5s;
 

@@ -8,6 +8,8 @@
 
 namespace understudy::simulation {
 
+inline constexpr Instant no_deadline = Instant::max();
+
 // What the workloads and the nemesis of one run share.
 struct Stage {
   Script& script;

@@ -15,7 +15,7 @@ namespace {
 constexpr int producer_count = 2;
 constexpr Duration transaction_timeout_max = 8s;
 // For an abandoned transaction to time out, and its markers to be written.
-constexpr Duration settling_time_max = transaction_timeout_max + 20s;
+constexpr Duration transaction_settling_time_max = transaction_timeout_max + 20s;
 
 Record make_record(Timestamp now, TransactionHistory::RecordId id) {
   std::array<std::uint8_t, sizeof id> value{};
@@ -23,7 +23,7 @@ Record make_record(Timestamp now, TransactionHistory::RecordId id) {
   return {.timestamp = now, .value = Bytes::copy_of(value)};
 }
 
-TransactionHistory::Read read_of(const Record& record) {
+TransactionHistory::Read transactional_read_of(const Record& record) {
   const bool whole = record.value && record.value->size() == sizeof(TransactionHistory::RecordId);
   return {record.offset, whole ? load_big_endian<TransactionHistory::RecordId>(record.value->data()) : UINT64_MAX};
 }
@@ -167,13 +167,13 @@ Task<> TransactionWorkload::consume() {
     for (const auto& fetched : polled) {
       const auto& id = partitions_.at(static_cast<std::size_t>(fetched.partition.index)).id;
       check_fetched(stage_, id, fetched);
-      for (const auto& record : fetched.records) history_.polled(id, read_of(record));
+      for (const auto& record : fetched.records) history_.polled(id, transactional_read_of(record));
     }
   }
 }
 
 Task<std::map<PartitionId, Offset>> TransactionWorkload::await_stable_ends(client::Client& client) {
-  const auto deadline = stage_.script.now() + settling_time_max;
+  const auto deadline = stage_.script.now() + transaction_settling_time_max;
   std::map<PartitionId, Offset> ends;
   for (const auto& partition : partitions_) {
     while (true) {
@@ -206,7 +206,7 @@ Task<TransactionHistory::Logs> TransactionWorkload::read_back(client::Client& cl
     const auto polled = co_await consumer.poll(2s);
     for (const auto& fetched : polled) {
       auto& log = logs[partitions_.at(static_cast<std::size_t>(fetched.partition.index)).id];
-      std::ranges::transform(fetched.records, std::back_inserter(log), read_of);
+      std::ranges::transform(fetched.records, std::back_inserter(log), transactional_read_of);
     }
   }
   co_return logs;

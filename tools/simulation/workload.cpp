@@ -14,7 +14,6 @@ using client::Client;
 using client::ClientError;
 
 // The run's own limit catches a call that never succeeds.
-constexpr Instant no_deadline = Instant::max();
 constexpr int checking_producer = -1;
 
 client::ClientOptions complete_options(const Stage& stage, std::string id, client::ClientOptions options) {

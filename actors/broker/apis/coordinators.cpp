@@ -13,7 +13,7 @@ namespace {
 using kafka::FindCoordinatorRequest;
 using kafka::FindCoordinatorResponse;
 
-constexpr std::int16_t first_batched_version = 4;
+constexpr std::int16_t first_find_version_with_batches = 4;
 constexpr Duration creation_timeout = 2s;
 
 std::optional<Role> role_of(std::int8_t key_type) {
@@ -33,7 +33,7 @@ void respond(Call& call, const FindCoordinatorRequest& request) {
   const auto view = call.view();
   const auto role = role_of(request.key_type);
   FindCoordinatorResponse response;
-  if (call.version() >= first_batched_version) {
+  if (call.version() >= first_find_version_with_batches) {
     for (const auto& key : request.coordinator_keys) response.coordinators.push_back(find(*view, role, key));
     return call.respond(response);
   }
@@ -58,7 +58,7 @@ void report_failure(Call& call, const kafka::CreateTopicsResponse& created) {
 
 void serve_find_coordinator(Call& call, FindCoordinatorRequest request) {
   const auto role = role_of(request.key_type);
-  const bool asks = call.version() < first_batched_version || !request.coordinator_keys.empty();
+  const bool asks = call.version() < first_find_version_with_batches || !request.coordinator_keys.empty();
   if (!role || !asks || call.view()->topic(topic_of(*role)) != nullptr) return respond(call, request);
   const auto& kept = call.keep<FindCoordinatorRequest>(std::move(request));
   const kafka::CreateTopicsRequest creation{.topics = {first_use_topic(topic_of(*role), call.settings())}};

@@ -15,7 +15,7 @@ using kafka::FetchRequest;
 using kafka::FetchResponse;
 
 constexpr std::int16_t first_version_served_by_followers = 11;
-constexpr std::int16_t first_version_with_topic_ids = 13;
+constexpr std::int16_t first_fetch_version_with_topic_ids = 13;
 constexpr std::int32_t new_session_epoch = 0;
 constexpr std::int32_t no_session_epoch = -1;
 
@@ -25,7 +25,7 @@ class Fetch {
  public:
   Fetch(Call& call, const FetchRequest& request)
       : call_(call),
-        by_id_(call.version() >= first_version_with_topic_ids),
+        by_id_(call.version() >= first_fetch_version_with_topic_ids),
         read_committed_(request.isolation_level == read_committed),
         room_(size_from_wire(std::min(request.max_bytes, call.settings().fetch_max_bytes))),
         min_bytes_(std::min(size_from_wire(request.min_bytes), room_)),

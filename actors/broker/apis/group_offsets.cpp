@@ -16,7 +16,7 @@ using kafka::OffsetFetchResponse;
 
 constexpr std::int16_t first_fetch_version_with_group_error = 2;
 constexpr std::int16_t first_fetch_version_with_batches = 8;
-constexpr std::int16_t first_version_with_topic_ids = 10;
+constexpr std::int16_t first_offsets_version_with_topic_ids = 10;
 
 void serve_offset_commit(Call& call, OffsetCommitRequest request) {
   auto& shape = call.keep<OffsetCommitRequest>();
@@ -30,7 +30,7 @@ void serve_offset_commit(Call& call, OffsetCommitRequest request) {
           report_commit(call, shape, *response);
           return call.respond(*response);
         }
-        call.respond(answer_commit(shape, *call.view(), call.version() >= first_version_with_topic_ids, error));
+        call.respond(answer_commit(shape, *call.view(), call.version() >= first_offsets_version_with_topic_ids, error));
       });
 }
 
@@ -57,7 +57,8 @@ void serve_offset_fetch(Call& call, OffsetFetchRequest request) {
       });
   for (auto& group : groups) {
     const auto group_id = group.group_id;
-    results.ask(group_id, FetchGroupOffsets{std::move(group), version >= first_version_with_topic_ids, require_stable});
+    results.ask(group_id,
+                FetchGroupOffsets{std::move(group), version >= first_offsets_version_with_topic_ids, require_stable});
   }
   results.asked_all();
 }

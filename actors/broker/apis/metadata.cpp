@@ -20,7 +20,7 @@ using kafka::MetadataResponse;
 using PartitionsRequest = kafka::DescribeTopicPartitionsRequest;
 using PartitionsResponse = kafka::DescribeTopicPartitionsResponse;
 
-constexpr std::int16_t first_version_with_topic_ids = 12;
+constexpr std::int16_t first_metadata_version_with_topic_ids = 12;
 constexpr Duration auto_creation_timeout = 1s;
 // With no ACLs everything is allowed. Each bit is one of Kafka's operations.
 constexpr std::int32_t topic_operations = 0b1101'1111'1000;
@@ -70,7 +70,8 @@ class Metadata {
     all_topics_ = !request_.topics || (call_.version() == 0 && request_.topics->empty());
     if (all_topics_) return respond();
     for (const auto& topic : *request_.topics) {
-      if (call_.version() < first_version_with_topic_ids && (!topic.name || !topic.topic_id.is_zero())) return refuse();
+      if (call_.version() < first_metadata_version_with_topic_ids && (!topic.name || !topic.topic_id.is_zero()))
+        return refuse();
       if (!topic.topic_id.is_zero()) ids_.insert(topic.topic_id);
       if (topic.name) names_.emplace(*topic.name, ErrorCode::unknown_topic_or_partition);
     }

@@ -15,9 +15,9 @@ namespace {
 using kafka::ProduceRequest;
 using kafka::ProduceResponse;
 
-constexpr std::int16_t first_version_with_abortable = 11;
-constexpr std::int16_t first_version_that_bumps_epochs = 12;
-constexpr std::int16_t first_version_with_topic_ids = 13;
+constexpr std::int16_t first_produce_version_with_abortable = 11;
+constexpr std::int16_t first_produce_version_that_bumps_epochs = 12;
+constexpr std::int16_t first_produce_version_with_topic_ids = 13;
 // Decompressing more than this would hold up the loop.
 constexpr std::size_t inline_compressed_bytes_max = 32 << 10;
 
@@ -76,7 +76,7 @@ class Produce {
  private:
   Shares route_all(ProduceRequest& request) {
     const auto view = call_.view();
-    const bool by_id = call_.version() >= first_version_with_topic_ids;
+    const bool by_id = call_.version() >= first_produce_version_with_topic_ids;
     Shares shares;
     response_.topics.reserve(request.topics.size());
     for (auto& topic : request.topics) {
@@ -103,8 +103,9 @@ class Produce {
     const auto producer_of = [](const Share& share) {
       return ProducerIdentity{share.validated.batch.header.producer_id, share.validated.batch.header.producer_epoch};
     };
-    TransactionalWrites writes{*transactional_id_, producer_of(*first), call_.version() >= first_version_with_abortable,
-                               call_.version() >= first_version_that_bumps_epochs};
+    TransactionalWrites writes{*transactional_id_, producer_of(*first),
+                               call_.version() >= first_produce_version_with_abortable,
+                               call_.version() >= first_produce_version_that_bumps_epochs};
     for (const auto& share : shares) {
       if (!share.is_transactional()) continue;
       if (producer_of(share) != writes.producer) return refuse_all(ErrorCode::invalid_producer_id_mapping);

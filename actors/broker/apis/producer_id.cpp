@@ -13,7 +13,7 @@ namespace {
 using kafka::InitProducerIdRequest;
 using kafka::InitProducerIdResponse;
 
-constexpr std::int16_t first_version_with_producer_fenced = 4;
+constexpr std::int16_t first_init_version_with_producer_fenced = 4;
 
 void respond(Call& call, const TransactionAnswer& answer) {
   call.respond(InitProducerIdResponse{
@@ -27,7 +27,7 @@ void init_transactional(Call& call, const InitProducerIdRequest& request) {
   }
   InitProducer init{request.transaction_timeout_ms};
   if (request.producer_id != no_producer) init.current = {request.producer_id, request.producer_epoch};
-  ask_transaction_coordinator(call, {*request.transactional_id, init}, first_version_with_producer_fenced,
+  ask_transaction_coordinator(call, {*request.transactional_id, init}, first_init_version_with_producer_fenced,
                               [&call](const TransactionAnswer& answer) { respond(call, answer); });
 }
 

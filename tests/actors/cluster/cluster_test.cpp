@@ -14,9 +14,9 @@ constexpr NodeId one{1};
 constexpr NodeId two{2};
 
 // Three simulated brokers. Each call runs one of the cluster's functions to its end.
-class SimulatedCluster : public testing::Test {
+class WholeCluster : public testing::Test {
  protected:
-  SimulatedCluster() : runtime_(make_simulated_runtime({.seed = 1, .pack_messages = true})) {
+  WholeCluster() : runtime_(make_simulated_runtime({.seed = 1, .pack_messages = true})) {
     const auto settings = std::make_shared<const Settings>(make_settings(Profile::fast, 3));
     start_cluster(*runtime_, plain_cluster(*runtime_, 3, settings), [this](Script& script) { return serve(script); });
     runtime_->run_until([this] { return script_started_; }, 1s);
@@ -82,7 +82,7 @@ class SimulatedCluster : public testing::Test {
   bool script_started_ = false;
 };
 
-TEST_F(SimulatedCluster, BecomesHealthyAndStaysSo) {
+TEST_F(WholeCluster, BecomesHealthyAndStaysSo) {
   const auto first = wait();
   ASSERT_EQ(first.obstacle, "");
   EXPECT_EQ(first.status.live_brokers.size(), 3);
@@ -92,7 +92,7 @@ TEST_F(SimulatedCluster, BecomesHealthyAndStaysSo) {
   EXPECT_EQ(later.status.controller_epoch, first.status.controller_epoch);
 }
 
-TEST_F(SimulatedCluster, AKilledControllerIsReplacedAndComesBack) {
+TEST_F(WholeCluster, AKilledControllerIsReplacedAndComesBack) {
   const auto old = wait().status.controller;
   EXPECT_EQ(fault(FaultKind::kill, "controller").nodes, Ids{old});
   EXPECT_EQ(wait({.kind = Condition::Kind::controller, .other_than = old}).obstacle, "");
@@ -101,7 +101,7 @@ TEST_F(SimulatedCluster, AKilledControllerIsReplacedAndComesBack) {
   EXPECT_EQ(wait().obstacle, "");
 }
 
-TEST_F(SimulatedCluster, AnIsolatedControllerIsOutranked) {
+TEST_F(WholeCluster, AnIsolatedControllerIsOutranked) {
   const auto old = wait().status.controller;
   fault(FaultKind::isolate, "controller");
   const auto after = wait({.kind = Condition::Kind::controller, .other_than = old});
@@ -111,7 +111,7 @@ TEST_F(SimulatedCluster, AnIsolatedControllerIsOutranked) {
   EXPECT_EQ(wait().obstacle, "");
 }
 
-TEST_F(SimulatedCluster, ANodeStaysDownUntilItsLastFaultHeals) {
+TEST_F(WholeCluster, ANodeStaysDownUntilItsLastFaultHeals) {
   const auto both = fault(FaultKind::kill, "broker:1,2");
   const auto second = fault(FaultKind::power_cut, "broker:2");
   undo(both.id);
@@ -122,7 +122,7 @@ TEST_F(SimulatedCluster, ANodeStaysDownUntilItsLastFaultHeals) {
   EXPECT_EQ(wait().obstacle, "");
 }
 
-TEST_F(SimulatedCluster, IsolationsOverlapAndOutliveARestart) {
+TEST_F(WholeCluster, IsolationsOverlapAndOutliveARestart) {
   const auto both = fault(FaultKind::isolate, "broker:1,2");
   fault(FaultKind::isolate, "broker:2");
   fault(FaultKind::kill, "broker:2", 1s);
@@ -134,7 +134,7 @@ TEST_F(SimulatedCluster, IsolationsOverlapAndOutliveARestart) {
   EXPECT_EQ(wait().obstacle, "");
 }
 
-TEST_F(SimulatedCluster, ATimedFaultHealsByItself) {
+TEST_F(WholeCluster, ATimedFaultHealsByItself) {
   fault(FaultKind::kill, "broker:1", 5s);
   pass(4s);
   EXPECT_FALSE(runs(one));
@@ -143,7 +143,7 @@ TEST_F(SimulatedCluster, ATimedFaultHealsByItself) {
   EXPECT_TRUE(status().faults.empty());
 }
 
-TEST_F(SimulatedCluster, AnOldTimerDoesNotUndoALaterFault) {
+TEST_F(WholeCluster, AnOldTimerDoesNotUndoALaterFault) {
   fault(FaultKind::kill, "broker:1", 5s);
   fault(FaultKind::start, "broker:1");
   EXPECT_TRUE(status().faults.empty());
@@ -152,7 +152,7 @@ TEST_F(SimulatedCluster, AnOldTimerDoesNotUndoALaterFault) {
   EXPECT_FALSE(runs(one));
 }
 
-TEST_F(SimulatedCluster, AWipedBrokerReturnsWithAnEmptyDisk) {
+TEST_F(WholeCluster, AWipedBrokerReturnsWithAnEmptyDisk) {
   runtime_->files(one).append("marker", 0, std::array{as_bytes("x")});
   fault(FaultKind::kill, "broker:1");
   fault(FaultKind::start, "broker:1", {}, true);
@@ -160,7 +160,7 @@ TEST_F(SimulatedCluster, AWipedBrokerReturnsWithAnEmptyDisk) {
   EXPECT_FALSE(runtime_->files(one).size("marker").has_value());
 }
 
-TEST_F(SimulatedCluster, APowerCutReachesTheDiskOfADeadNode) {
+TEST_F(WholeCluster, APowerCutReachesTheDiskOfADeadNode) {
   const auto intact = [this] {
     int count = 0;
     for (int file = 0; file < 50; ++file) count += runtime_->files(one).size(std::to_string(file)) == 4 ? 1 : 0;
@@ -176,13 +176,13 @@ TEST_F(SimulatedCluster, APowerCutReachesTheDiskOfADeadNode) {
   EXPECT_LT(intact(), 50);
 }
 
-TEST_F(SimulatedCluster, ARefusedFaultChangesNothing) {
+TEST_F(WholeCluster, ARefusedFaultChangesNothing) {
   EXPECT_THROW(fault(FaultKind::kill, "broker:1,9"), ClusterError);
   EXPECT_TRUE(runs(one));
   EXPECT_TRUE(status().faults.empty());
 }
 
-TEST_F(SimulatedCluster, WithEveryNodeDownStatusStillAnswers) {
+TEST_F(WholeCluster, WithEveryNodeDownStatusStillAnswers) {
   fault(FaultKind::power_cut, "all");
   EXPECT_EQ(status().controller, no_node);
   EXPECT_EQ(status().zookeeper.state, NodeState::down);
@@ -190,14 +190,14 @@ TEST_F(SimulatedCluster, WithEveryNodeDownStatusStillAnswers) {
   EXPECT_EQ(wait().obstacle, "");
 }
 
-TEST_F(SimulatedCluster, AWaitEndsSoonAfterItsCondition) {
+TEST_F(WholeCluster, AWaitEndsSoonAfterItsCondition) {
   fault(FaultKind::kill, "broker:1", 2s);
   const auto began = runtime_->elapsed();
   EXPECT_EQ(wait().obstacle, "");
   EXPECT_LT(runtime_->elapsed() - began, 3s);
 }
 
-TEST_F(SimulatedCluster, StopsEvenWithNodesDownOrCutOff) {
+TEST_F(WholeCluster, StopsEvenWithNodesDownOrCutOff) {
   fault(FaultKind::kill, "broker:1", 10s);
   fault(FaultKind::isolate, "broker:2");
   const auto began = runtime_->elapsed();
