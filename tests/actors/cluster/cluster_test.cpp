@@ -4,14 +4,12 @@
 
 #include "runtime/disk/file_system.hpp"
 #include "runtime/runtime.hpp"
+#include "tests/actors/cluster/brokers.hpp"
 
 namespace understudy {
 namespace {
 
 using Ids = std::vector<NodeId>;
-
-constexpr NodeId one{1};
-constexpr NodeId two{2};
 
 // Three simulated brokers. Each call runs one of the cluster's functions to its end.
 class WholeCluster : public testing::Test {

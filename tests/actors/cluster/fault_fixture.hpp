@@ -5,6 +5,7 @@
 
 #include "actors/cluster/fault_options.hpp"
 #include "runtime/text.hpp"
+#include "tests/actors/cluster/brokers.hpp"
 #include "tests/actors/group/group_fixture.hpp"
 
 namespace understudy {
@@ -31,9 +32,6 @@ class FaultTest : public GroupTest {
   using Ids = std::vector<NodeId>;
   using Values = std::vector<std::string>;
 
-  static constexpr NodeId one{1};
-  static constexpr NodeId two{2};
-  static constexpr NodeId three{3};
   static constexpr auto version = SimulatedCluster::named_topics_version;
 
   // Throws what the call threw.

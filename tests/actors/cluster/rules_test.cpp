@@ -4,6 +4,7 @@
 #include "actors/cluster/targets.hpp"
 #include "protocol/messages/address.hpp"
 #include "runtime/random.hpp"
+#include "tests/actors/cluster/brokers.hpp"
 
 namespace understudy {
 namespace {
@@ -11,9 +12,6 @@ namespace {
 using Ids = std::vector<NodeId>;
 using enum Condition::Kind;
 
-constexpr NodeId one{1};
-constexpr NodeId two{2};
-constexpr NodeId three{3};
 constexpr PartitionId partition_id{{1, 1}, 0};
 
 // A healthy cluster in which broker 1 is the controller and broker 2 leads my-orders-0.
