@@ -19,7 +19,7 @@ Bytes Bytes::uninitialised(std::size_t size) {
 
 Bytes Bytes::copy_of(ByteSpan source) {
   auto bytes = uninitialised(source.size());
-  std::ranges::copy(source, bytes.data_.get());
+  std::copy_n(source.data(), source.size(), bytes.data_.get());
   return bytes;
 }
 

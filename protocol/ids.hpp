@@ -42,8 +42,17 @@ template <class Enum>
   return static_cast<Enum>(raw(value) + 1);
 }
 
+// A KRaft voter with a node of its own is kept among the negative ids, so that an id alone tells what a node is.
+[[nodiscard]] constexpr NodeId controller_node(std::int32_t shown_id) { return NodeId{INT32_MIN + shown_id}; }
+inline constexpr std::int32_t controller_id_max = 999'999'999;
+[[nodiscard]] constexpr bool is_controller_node(NodeId node) { return node <= controller_node(controller_id_max); }
+// The id that users know.
+[[nodiscard]] constexpr std::int32_t shown_id(NodeId node) {
+  return is_controller_node(node) ? raw(node) - INT32_MIN : raw(node);
+}
+
 // These let fmt print the ids as numbers.
-constexpr auto format_as(NodeId id) { return raw(id); }
+constexpr auto format_as(NodeId id) { return shown_id(id); }
 constexpr auto format_as(Incarnation id) { return raw(id); }
 constexpr auto format_as(BrokerEpoch epoch) { return raw(epoch); }
 constexpr auto format_as(ControllerEpoch epoch) { return raw(epoch); }

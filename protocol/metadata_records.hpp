@@ -15,7 +15,11 @@ struct BrokerRegistration {
   Uuid directory_id;
   std::vector<PartitionId> damaged;
   std::vector<PartitionId> offline;  // In a log directory that has failed.
-  UNDERSTUDY_FIELDS(info, incarnation, directory_id, damaged, offline)
+  // The rest is only for KRaft.
+  Uuid life;                   // Unlike `incarnation`, it is never used again by a later process.
+  bool lost_unsynced = false;  // It does not sync its records, and did not stop cleanly.
+  std::int32_t min_isr = 1;    // Its static min.insync.replicas.
+  UNDERSTUDY_FIELDS(info, incarnation, directory_id, damaged, offline, life, lost_unsynced, min_isr)
 };
 
 // Every broker that is registered now.
@@ -115,9 +119,16 @@ struct ProducerIdsRecord {
   UNDERSTUDY_FIELDS(broker, first, last)
 };
 
+// The first record of a quorum's log.
+struct ClusterIdRecord {
+  std::string cluster_id;
+  UNDERSTUDY_FIELDS(cluster_id)
+};
+
+// Stored by index: add kinds at the end only.
 using MetadataRecord =
     std::variant<LiveBrokersRecord, RegistrationsHandledRecord, TopicRecord, PartitionRecord, DeleteTopicRecord,
                  ReplicasDeletedRecord, RemoveTopicRecord, ProducerIdsRecord, TopicGrownRecord, SettingsRecord,
-                 BrokerStoppingRecord, BrokerForgottenRecord, NoOpRecord>;
+                 BrokerStoppingRecord, BrokerForgottenRecord, NoOpRecord, ClusterIdRecord>;
 
 }  // namespace understudy

@@ -19,6 +19,7 @@ struct ProduceOutcome;
 struct RequestId;
 struct ElectionReport;            // runtime/reports/election_report.hpp
 struct Event;                     // runtime/reports/event.hpp
+struct QuorumReport;              // runtime/reports/quorum_report.hpp
 struct ServedRequest;             // runtime/reports/served_request.hpp
 enum class Probe : std::uint8_t;  // A rare path, which the simulator counts.
 
@@ -53,6 +54,7 @@ class Observer {
   // A controller has made this state durable. `unclean` marks a leader from outside the ISR.
   virtual void partition_changed(const PartitionState& /*state*/, bool /*unclean*/) {}
   virtual void controller_elected(NodeId /*broker*/, ControllerEpoch /*epoch*/) {}
+  virtual void quorum_stepped(const QuorumReport& /*report*/) {}
   // Before any report on the topic's partitions, and again from each new controller.
   virtual void topic_stored(const TopicId& /*topic*/, const std::string& /*name*/) {}
   virtual void topic_removed(const TopicId& /*topic*/) {}

@@ -9,6 +9,8 @@
 #include "actors/broker/merged_mailbox.hpp"
 #include "actors/broker/node.hpp"
 #include "actors/controller/membership.hpp"
+#include "actors/quorum/registrar.hpp"
+#include "actors/quorum/voter.hpp"
 #include "actors/replica/throttle.hpp"
 #include "actors/transaction/courier.hpp"
 #include "protocol/messages/inspection.hpp"
@@ -28,6 +30,9 @@ class Broker final : public Machine {
     context_.spawn(throttle(ThrottleSide::leader), throttle_actor(options_.settings->leader_throttled_rate));
     context_.spawn(throttle(ThrottleSide::follower), throttle_actor(options_.settings->follower_throttled_rate));
     context_.spawn(context_.local(Role::transaction_courier), transaction_courier(state_));
+    if (std::ranges::count(options_.voters, context_.node()) > 0) {
+      context_.spawn(context_.local(Role::controller), quorum_voter(options_.settings, options_.voters));
+    }
   }
 
   void receive(Message& message, const Sender& sender) override {
@@ -51,8 +56,8 @@ class Broker final : public Machine {
             [&](auto& body) { replicas_.on(body, sender); }) ||
         message.visit<ConnectionOpened, ConnectionClosed, QueueMarker>([&](auto& body) { merged_.on(body, sender); }) ||
         message.visit<PlacementJournal::Opened, RecoveredStore, DirectoryFailed, JobFailed, Registered,
-                      RegistrationRefused, LinkReset, Timer, DescribeBroker, DescribeMetadata, FlushForStop>(
-            [&](auto& body) { on(body, sender); });
+                      RegistrationRefused, ControllerFound, LinkReset, Timer, DescribeBroker, DescribeMetadata,
+                      FlushForStop>([&](auto& body) { on(body, sender); });
     if (!known) unexpected_message(context_, message);
   }
 
@@ -90,7 +95,11 @@ class Broker final : public Machine {
     has_damage_ = !registration.damaged.empty();
     registration.endpoint = options_.advertised;
     registration.rack = options_.rack;
-    join_cluster(context_, options_.settings, std::move(registration), options_.starting_together);
+    if (options_.voters.empty()) {
+      return join_cluster(context_, options_.settings, std::move(registration), options_.starting_together);
+    }
+    context_.spawn(context_.local(Role::registrar), quorum_registrar(options_.settings, std::move(registration),
+                                                                     options_.starting_together, options_.voters));
   }
 
   void on(Registered& registered, const Sender& /*sender*/) {
@@ -106,9 +115,24 @@ class Broker final : public Machine {
     context_.send(cluster, NodeFailed{std::move(refusal.reason)});
   }
 
+  void on(ControllerFound& found, const Sender& /*sender*/) {
+    controller_epoch_ = found.epoch;
+    auto view = *state_->view();
+    view.controller = found.controller;
+    state_->publish(std::move(view));
+    reconnect();
+  }
+
+  void reconnect() {
+    const auto controller = options_.voters.empty() ? Address{state_->view()->controller, Role::controller}
+                                                    : context_.local(Role::registrar);
+    channel_.reconnect(controller, epoch_);
+    shutdown_.reconnect(controller, epoch_);
+  }
+
   bool admit(const ControllerStamp& stamp) {
     if (stamp.broker_epoch < epoch_ || stamp.controller_epoch < controller_epoch_) {
-      context_.log(LogLevel::debug, "ignored a stale command from the controller on broker {}", stamp.controller);
+      context_.log(LogLevel::debug, "ignored a stale command from the controller on {}", node_name(stamp.controller));
       return false;
     }
     controller_epoch_ = stamp.controller_epoch;
@@ -137,8 +161,7 @@ class Broker final : public Machine {
     }
     coordinators_.view_changed(*before);
     has_metadata_ = has_metadata_ || full;
-    if (full) channel_.reconnect(view->controller, epoch_);
-    if (full) shutdown_.reconnect(view->controller, epoch_);
+    if (full) reconnect();
     serve_once_informed();
   }
 
@@ -181,9 +204,7 @@ class Broker final : public Machine {
   void on(LinkReset& reset, const Sender& /*sender*/) {
     if (raw(reset.peer) < 0) return;
     replicas_.peer_reset(reset.peer);
-    if (reset.peer == channel_.controller() && reset.cause == LinkReset::Cause::dropped) {
-      channel_.reconnect(reset.peer, epoch_);
-    }
+    if (reset.peer == channel_.controller() && reset.cause == LinkReset::Cause::dropped) reconnect();
   }
 
   void on(Timer& /*timer*/, const Sender& /*sender*/) { channel_.retry(); }

@@ -34,7 +34,7 @@ bool BrokerShutdown::receive(const Message& message, const Sender& sender) {
 }
 
 // A new controller does not know that this broker is stopping. Telling it costs no attempt.
-void BrokerShutdown::reconnect(NodeId controller, BrokerEpoch broker_epoch) {
+void BrokerShutdown::reconnect(const Address& controller, BrokerEpoch broker_epoch) {
   controller_ = controller;
   broker_epoch_ = broker_epoch;
   if (stage_ == Stage::asking) ask();
@@ -45,7 +45,7 @@ void BrokerShutdown::begin(const Sender& requester) {
   if (stage_ == Stage::finished) return enter(Stage::finished);
   if (stage_ != Stage::running) return;
   // One that has never had a controller leads nothing, and may have no registrar yet.
-  if (controller_ == no_node) return enter(Stage::finished);
+  if (controller_.node == no_node) return enter(Stage::finished);
   const auto& settings = settings_->controller;
   settings.controlled_shutdown&& settings.shutdown_attempts > 0 ? attempt() : enter(Stage::flushing);
 }
@@ -55,9 +55,7 @@ void BrokerShutdown::attempt() {
   enter(Stage::asking);
 }
 
-void BrokerShutdown::ask() {
-  context_.send({controller_, Role::controller}, ControlledShutdown{broker_epoch_}, ++last_tag_);
-}
+void BrokerShutdown::ask() { context_.send(controller_, ControlledShutdown{broker_epoch_}, ++last_tag_); }
 
 void BrokerShutdown::on(const ControlledShutdownReply& reply) {
   // The attempt stays open for the next controller or registration, until its time is up.
@@ -87,7 +85,7 @@ void BrokerShutdown::enter(Stage stage) {
     case Stage::asking:
       ask();
       // Long enough for a silent controller to be replaced.
-      context_.set_timer(timer_, 2 * settings_->zookeeper_session_timeout);
+      context_.set_timer(timer_, 2 * settings_->session_timeout());
       break;
     case Stage::backing_off:
       context_.set_timer(timer_, settings_->controller.shutdown_backoff);
@@ -98,7 +96,7 @@ void BrokerShutdown::enter(Stage stage) {
       break;
     case Stage::leaving:
       context_.send(context_.local(Role::registrar), LeaveCluster{});
-      context_.set_timer(timer_, settings_->zookeeper_session_timeout);
+      context_.set_timer(timer_, settings_->session_timeout());
       break;
     case Stage::finished:
       context_.cancel_timer(timer_);

@@ -21,7 +21,7 @@ class BrokerShutdown {
   // False if the message is not about the shutdown.
   bool receive(const Message& message, const Sender& sender);
   // The controller or this broker's registration is new, or the link between them was reset.
-  void reconnect(NodeId controller, BrokerEpoch broker_epoch);
+  void reconnect(const Address& controller, BrokerEpoch broker_epoch);
 
  private:
   enum class Stage : std::uint8_t { running, asking, backing_off, flushing, leaving, finished };
@@ -38,7 +38,7 @@ class BrokerShutdown {
   SharedSettings settings_;
   std::uint32_t timer_;
   Stage stage_ = Stage::running;
-  NodeId controller_ = no_node;
+  Address controller_;
   BrokerEpoch broker_epoch_ = no_broker_epoch;
   std::int32_t attempts_ = 0;
   Tag last_tag_ = 0;

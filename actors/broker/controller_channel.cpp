@@ -18,11 +18,11 @@ void ControllerChannel::send(Request request) {
   while (!in_flight_.empty() && in_flight_.begin()->second.deadline < now) in_flight_.erase(in_flight_.begin());
   if (request.deadline < now) return;
   ++last_tag_;
-  if (controller_ != no_node) context_.send({controller_, Role::controller}, request.make(), last_tag_);
+  if (controller_.node != no_node) context_.send(controller_, request.make(), last_tag_);
   in_flight_.emplace(last_tag_, std::move(request));
 }
 
-void ControllerChannel::reconnect(NodeId controller, BrokerEpoch broker_epoch) {
+void ControllerChannel::reconnect(const Address& controller, BrokerEpoch broker_epoch) {
   controller_ = controller;
   broker_epoch_ = broker_epoch;
   for (auto& [tag, request] : std::exchange(in_flight_, {})) send(std::move(request));

@@ -14,9 +14,9 @@ class ControllerChannel {
  public:
   ControllerChannel(Context& context, std::uint32_t retry_timer) : context_(context), retry_timer_(retry_timer) {}
 
-  [[nodiscard]] NodeId controller() const { return controller_; }
+  [[nodiscard]] NodeId controller() const { return controller_.node; }
   // The controller or this broker's registration is new, or the link between them was reset.
-  void reconnect(NodeId controller, BrokerEpoch broker_epoch);
+  void reconnect(const Address& controller, BrokerEpoch broker_epoch);
   void retry();
   // Fills in the broker's epoch. `done` follows the commands that the report leads to.
   void report(ReplicasFailed failure, std::function<void()> done);
@@ -53,7 +53,7 @@ class ControllerChannel {
   Context& context_;
   std::uint32_t retry_timer_;
   Duration backoff_{};
-  NodeId controller_ = no_node;
+  Address controller_;
   BrokerEpoch broker_epoch_ = no_broker_epoch;
   Tag last_tag_ = 0;
   std::map<Tag, Request> in_flight_;

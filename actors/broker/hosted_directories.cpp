@@ -98,6 +98,7 @@ void HostedDirectories::take_logs(std::size_t directory, Opened& opened) {
                               quote(place.name), printable(store.cluster_id), printable(registration.cluster_id)));
   }
   registration.damaged.insert(registration.damaged.end(), store.damaged.begin(), store.damaged.end());
+  registration.lost_unsynced = registration.lost_unsynced || store.lost_unsynced;
   if (!has_several()) return void(opened.logs = std::move(store.logs));
 
   if (found_->folders[place.folder] != store.directory_id) unsaved_.folders[place.folder] = store.directory_id;

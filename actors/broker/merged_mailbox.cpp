@@ -12,7 +12,8 @@ constexpr std::size_t waiting_commands_max = 1 << 16;
 
 bool MergedMailbox::hold(Message& message, const Sender& sender) {
   const bool is_command = message.visit<LeaderAndIsr, UpdateMetadata, StopReplica>([](const auto& /*command*/) {});
-  if (sender.address.role != Role::controller || (!is_command && marked_.empty())) return false;
+  const bool is_from_controller = sender.address.role == Role::controller || sender.address.role == Role::registrar;
+  if (!is_from_controller || (!is_command && marked_.empty())) return false;
   later_.emplace_back(std::move(message), sender);
   if (marked_.empty()) {
     send_markers();

@@ -19,6 +19,7 @@ struct BrokerOptions {
   // that restarting a cluster moves no leader and shrinks no ISR.
   std::vector<NodeId> starting_together;
   LogStoreLimits store_limits;
+  std::vector<NodeId> voters;  // In KRaft mode. The broker may be one.
 };
 
 // The first actor of a broker's node, at Role::broker. It reports NodeServing or NodeFailed to the cluster.

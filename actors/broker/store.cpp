@@ -1,10 +1,12 @@
 #include "actors/broker/store.hpp"
 
+#include <algorithm>
 #include <utility>
 
 #include "protocol/messages/operation.hpp"
 #include "runtime/disk/folder.hpp"
 #include "runtime/log/cleaner.hpp"
+#include "runtime/log/stored_file.hpp"
 #include "runtime/machine.hpp"
 
 namespace understudy {
@@ -15,6 +17,9 @@ constexpr std::uint32_t cleaner_timer = 1;
 constexpr Duration cleaner_backoff_min = 10ms;
 // Retention and compaction remove files under a read. Only a failure that a fresh plan repeats is real.
 constexpr int read_attempts_max = 3;
+
+// Without syncs, only this file shows that no record can have been lost. A stop writes it, and an append removes it.
+constexpr const char* clean_stop_file = "clean-stop";
 
 // To itself, so that the changes already in its mailbox share a commit.
 struct Commit {};
@@ -78,9 +83,11 @@ class Store final : public TypedMachine<Store, LogChange, Commit, ReadLog, Searc
         folder_(std::move(options.folder)),
         halted_(std::move(options.halted)),
         store_(std::make_shared<LogStore>(context.node(), settings_, options.limits)) {
-    write([id = context.random().uuid()](LogStore& store, Folder& files) {
+    write([id = context.random().uuid(), lazy = marks_clean_stop_](LogStore& store, Folder& files) {
       files.create();
-      return store.recover(files, id);
+      auto recovered = store.recover(files, id);
+      recovered.lost_unsynced = lazy && !files.size(clean_stop_file);
+      return recovered;
     });
   }
 
@@ -109,12 +116,15 @@ class Store final : public TypedMachine<Store, LogChange, Commit, ReadLog, Searc
     const auto stoppers = checkpointing_ ? std::vector<Sender>() : std::exchange(stoppers_, {});
     for (const auto& stopper : stoppers) waiting_.after.emplace_back([this, stopper] { confirm(stopper, Flushed{}); });
     const auto batch = std::make_shared<const Batched>(std::exchange(waiting_, {}));
+    const auto appends = [](const LogChange& each) { return std::holds_alternative<log_change::Append>(each.change); };
+    if (may_be_marked_ && std::ranges::any_of(batch->changes, appends)) remove_clean_stop();
     write(
-        [this, batch, now = context_.wall_clock(), may_checkpoint = !checkpointing_, stopping = !stoppers.empty()](
-            LogStore& store, FileSystem& files) {
+        [this, batch, marks = marks_clean_stop_, now = context_.wall_clock(), may_checkpoint = !checkpointing_,
+         stopping = !stoppers.empty()](LogStore& store, FileSystem& files) {
           const auto committed = std::make_shared<Committed>(commit_batch(store, files, *batch, now));
           if (stopping) {
             store.begin_checkpoint(files)(files);
+            if (marks) write_stored_file(files, clean_stop_file, {});
           } else if (may_checkpoint && store.wants_checkpoint()) {
             committed->checkpoint = store.begin_checkpoint(files);
           }
@@ -130,6 +140,7 @@ class Store final : public TypedMachine<Store, LogChange, Commit, ReadLog, Searc
           }
           end_commit(*batch);
         });
+    may_be_marked_ = may_be_marked_ || !stoppers.empty();
   }
 
   void on(ReadLog& request, const Sender& replica) {
@@ -217,6 +228,14 @@ class Store final : public TypedMachine<Store, LogChange, Commit, ReadLog, Searc
     context_.run_job(queue, [folder = folder_, work = std::move(work)](FileSystem& node) {
       Folder files(node, folder);
       return work(files);
+    });
+  }
+
+  void remove_clean_stop() {
+    may_be_marked_ = false;
+    write([](LogStore& /*store*/, FileSystem& files) {
+      if (files.size(clean_stop_file)) files.remove(clean_stop_file);
+      return Message();
     });
   }
 
@@ -362,6 +381,8 @@ class Store final : public TypedMachine<Store, LogChange, Commit, ReadLog, Searc
   }
 
   SharedSettings settings_;
+  bool marks_clean_stop_ = settings_->mode == Mode::kraft && !settings_->log_sync_always;
+  bool may_be_marked_ = settings_->mode == Mode::kraft;
   std::string folder_;
   std::shared_ptr<std::atomic<bool>> halted_;
   std::shared_ptr<LogStore> store_;

@@ -56,12 +56,34 @@ Task<WaitOutcome> wait_until_fired(Script& script, Condition condition, Duration
 
 ClusterSpec plain_cluster(Runtime& runtime, std::int32_t broker_count, const SharedSettings& settings) {
   ClusterSpec spec{.settings = settings};
+  std::vector<NodeId> brokers;
   for (std::int32_t id = 1; id <= broker_count; ++id) {
     const auto port = runtime.reserve_port("127.0.0.1", 0);
     spec.brokers.push_back({.id = NodeId{id}, .port = port, .advertised = {"127.0.0.1", port}, .settings = settings});
+    brokers.push_back(NodeId{id});
   }
-  spec.zookeeper_port = runtime.reserve_port("127.0.0.1", 0);
+  if (settings->mode == Mode::kraft) {
+    spec.voters = choose_voters(brokers, false);
+  } else {
+    spec.zookeeper_port = runtime.reserve_port("127.0.0.1", 0);
+  }
   return spec;
+}
+
+std::vector<NodeId> choose_voters(const std::vector<NodeId>& brokers, bool combined,
+                                  std::optional<std::int32_t> count) {
+  // Two voters would stop at either's death.
+  const auto wanted = count.value_or(combined && brokers.size() < 3 ? 1 : 3);
+  if (combined) {
+    if (wanted <= std::ssize(brokers)) return {brokers.begin(), brokers.begin() + wanted};
+    throw std::invalid_argument(fmt::format("{} combined controllers need as many brokers", wanted));
+  }
+  auto first = 101;
+  const auto collides = [&](NodeId broker) { return raw(broker) >= first && raw(broker) < first + wanted; };
+  while (std::ranges::any_of(brokers, collides)) first += 100;
+  std::vector<NodeId> voters;
+  for (auto id = first; id < first + wanted; ++id) voters.push_back(controller_node(id));
+  return voters;
 }
 
 void start_cluster(Runtime& runtime, ClusterSpec spec, ScriptBody first_script) {

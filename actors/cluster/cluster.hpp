@@ -41,18 +41,24 @@ struct TopicRequest {
 
 struct ClusterSpec {
   std::vector<BrokerSpec> brokers;
-  SharedSettings settings;  // ZooKeeper's.
+  SharedSettings settings;  // For the nodes that are not brokers.
   LogStoreLimits store_limits;
   std::vector<TopicRequest> topics;       // For whoever starts or resets the cluster to make.
   std::string listen_host = "127.0.0.1";  // Where an added broker's port is reserved.
   std::int32_t zookeeper_port = 0;        // From Runtime::reserve_port. With 0, clients cannot reach ZooKeeper.
+  std::vector<NodeId> voters;             // In KRaft mode: controller nodes, or else brokers. Sorted.
 };
 
 inline constexpr Address cluster_address{.node = operator_node, .role = Role::cluster};
 inline constexpr Address first_script_address{.node = operator_node, .role = Role::script};
 
-// Brokers 1 to `broker_count`, on free loopback ports.
+// Brokers 1 to `broker_count`, on free loopback ports. In KRaft mode it has three voters of their own.
 [[nodiscard]] ClusterSpec plain_cluster(Runtime& runtime, std::int32_t broker_count, const SharedSettings& settings);
+
+// The voters for a new cluster of `brokers`, which are sorted: the first of those if they are `combined`, or else nodes
+// with the ids from 101, or from the first further hundred that no broker uses. Throws std::invalid_argument.
+[[nodiscard]] std::vector<NodeId> choose_voters(const std::vector<NodeId>& brokers, bool combined,
+                                                std::optional<std::int32_t> count = {});
 
 // Starts the operator's node, with the cluster actor, which starts every other node, and with `first_script`.
 void start_cluster(Runtime& runtime, ClusterSpec spec, ScriptBody first_script);

@@ -33,6 +33,7 @@ Message shutdown_request(const Address& to) {
 Message describe_request(const Address& to) {
   return to.role == Role::broker ? Message(DescribeBroker{}) : Message(DescribeController{});
 }
+Message voter_request(const Address& /*to*/) { return DescribeVoter{}; }
 
 class ClusterActor {
  public:
@@ -125,7 +126,7 @@ class ClusterActor {
     const auto brokers = answering_brokers();
     co_await ask_all(brokers, flush_request, flush_timeout);
     const std::vector<Address> zookeeper(1, nodes_.address(zookeeper_node));
-    co_await ask_all(zookeeper, flush_request, flush_timeout);
+    if (nodes_.spec().voters.empty()) co_await ask_all(zookeeper, flush_request, flush_timeout);
     nodes_.stop_all();
     changed_.notify();
     co_return Done{};
@@ -168,7 +169,7 @@ class ClusterActor {
 
   Task<Message> answer(Fault fault) {
     auto status = faults_.status();
-    if (needs_controller(fault)) status = co_await survey();
+    if (needs_controller(fault, status)) status = co_await survey();
     co_await add_named_groups(script_, status, groups_named(fault));
     const auto ends = resolve_targets(fault, status, script_.context().random());
     const bool nodes_act = is_carried_out_by_nodes(fault.kind);
@@ -220,13 +221,15 @@ class ClusterActor {
     changed_.notify();
   }
 
-  // The brokers go together, and ZooKeeper after them.
+  // The brokers go together, and the metadata's nodes after them.
   Task<> shut_down(std::vector<NodeId> nodes) {
-    const bool with_zookeeper = std::erase(nodes, zookeeper_node) > 0;
-    TaskGroup brokers(script_);
-    for (const auto node : nodes) brokers.start(shut_down(node));
-    co_await brokers.join();
-    if (with_zookeeper) co_await shut_down(zookeeper_node);
+    for (const bool brokers : {true, false}) {
+      TaskGroup together(script_);
+      for (const auto node : nodes) {
+        if ((raw(node) >= 0) == brokers) together.start(shut_down(node));
+      }
+      co_await together.join();
+    }
   }
 
   // A node that is paused, or does not serve yet, is simply killed.
@@ -255,12 +258,15 @@ class ClusterActor {
   }
 
   Task<ClusterStatus> survey() {
-    std::vector<Address> actors;
-    for (auto address : answering_brokers()) {
-      actors.push_back(address);
-      address.role = Role::controller;
-      actors.push_back(address);
+    auto actors = answering_brokers();
+    auto candidates = nodes_.spec().voters.empty() ? actors : std::vector<Address>();
+    for (const auto voter : nodes_.spec().voters) {
+      if (const auto address = nodes_.address(voter); answers(address)) candidates.push_back(address);
     }
+    for (auto& candidate : candidates) candidate.role = Role::controller;
+    actors.insert(actors.end(), candidates.begin(), candidates.end());
+    Replies voters;
+    if (!nodes_.spec().voters.empty()) voters = co_await ask_all(candidates, voter_request, describe_timeout);
     auto replies = co_await ask_all(actors, describe_request, describe_timeout);
 
     auto status = faults_.status();
@@ -271,6 +277,11 @@ class ClusterActor {
       if (auto* broker = reply.get_if<BrokerView>()) {
         std::ranges::find(status.brokers, address.node, &BrokerStatus::id)->view = std::move(*broker);
       }
+    }
+    for (const auto& [address, reply] : voters) {
+      const auto* view = reply.get_if<VoterView>();
+      if (view != nullptr && answers(address))
+        std::ranges::find(status.voters, address.node, &VoterStatus::id)->view = *view;
     }
     add_controller_views(status, std::move(controllers));
     co_return status;

@@ -29,6 +29,14 @@ std::string agreement_obstacle(const BrokerStatus& broker, const ClusterStatus& 
   return broker.view->live_brokers == status.live_brokers ? "" : name + " has an old list of live brokers";
 }
 
+std::string voter_obstacle(const VoterStatus& voter, const ClusterStatus& status) {
+  const auto name = node_name(voter.id);
+  if (!voter.view) return name + " does not answer";
+  if (voter.view->role == VoterRole::joining) return name + " has not copied the metadata log yet";
+  const bool follows = voter.view->leader == status.controller && voter.view->epoch == status.controller_epoch;
+  return follows ? "" : name + " has not heard from the controller";
+}
+
 std::string leader_obstacle(const PartitionStatus& partition, NodeId other_than) {
   const auto leader = partition.state.leader;
   if (leader == no_node) return partition.name.text() + " has no leader";
@@ -97,13 +105,18 @@ std::string group_obstacle(const Condition& condition, const GroupsStatus& group
 }  // namespace
 
 std::string obstacle_to_agreement(const ClusterStatus& status) {
-  if (auto obstacle = node_obstacle(status.zookeeper); !obstacle.empty()) return obstacle;
+  for (const auto& node : status.metadata_nodes) {
+    if (auto obstacle = node_obstacle(node); !obstacle.empty()) return obstacle;
+  }
   for (const auto& broker : status.brokers) {
     if (auto obstacle = node_obstacle(broker); !obstacle.empty()) return obstacle;
   }
   if (status.controller == no_node) return no_controller;
   for (const auto& broker : status.brokers) {
     if (auto obstacle = agreement_obstacle(broker, status); !obstacle.empty()) return obstacle;
+  }
+  for (const auto& voter : status.voters) {
+    if (auto obstacle = voter_obstacle(voter, status); !obstacle.empty()) return obstacle;
   }
   return {};
 }
@@ -126,7 +139,9 @@ std::string obstacle_to(const Condition& condition, const ClusterStatus& status)
   if (condition.kind == reassigned) return reassignment_obstacle(status);
   if (condition.group_id) return group_obstacle(condition, status.groups.value_or(GroupsStatus()));
   if (condition.kind == controller) {
-    return status.controller == condition.other_than ? node_name(status.controller) + " is the controller" : "";
+    return shown_id(status.controller) == raw(condition.other_than)
+               ? node_name(status.controller) + " is the controller"
+               : "";
   }
 
   const auto* partition = status.partition(condition.partition);

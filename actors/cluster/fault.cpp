@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <array>
 #include <cctype>
+#include <ranges>
 
 #include "actors/cluster/fault_options.hpp"
 #include "protocol/messages/address.hpp"
@@ -16,10 +17,10 @@ namespace {
 // In the order of Target::Kind.
 constexpr auto target_names =
     std::to_array<std::string_view>({"broker", "rack", "controller", "leader", "follower", "zookeeper", "random", "all",
-                                     "coordinator", "clients", "group"});
+                                     "coordinator", "clients", "group", "metadata"});
 constexpr std::string_view target_forms =
     "broker:2, broker:1,3, rack:NAME, controller, leader:TOPIC-PARTITION, follower:TOPIC-PARTITION, "
-    "coordinator:GROUP, zookeeper, clients, random and all";
+    "coordinator:GROUP, controller:101, zookeeper, metadata, clients, random and all";
 
 // Which filters can match an API's requests.
 constexpr auto apis_without_topics = std::to_array<std::string_view>(
@@ -93,6 +94,7 @@ void check_targets(const Fault& fault) {
   }
   const bool only_brokers = strikes_requests(fault) || fault.kind == FaultKind::expire_session;
   require(!only_brokers || !names(zookeeper), fault, "strikes brokers here, not zookeeper");
+  require(!only_brokers || !names(metadata), fault, "strikes brokers here, not the metadata's nodes");
 }
 
 void check_hold(const Fault& fault) {
@@ -145,7 +147,10 @@ void check_needs(const Fault& fault) {
 
 std::string Target::text() const {
   const std::string name(target_names.at(raw(kind)));
-  if (kind == Kind::brokers) return name + ":" + join(brokers, ",");
+  if (kind == Kind::brokers) {
+    const bool are_controllers = !brokers.empty() && is_controller_node(brokers.front());
+    return (are_controllers ? "controller:" : "broker:") + join(std::views::transform(brokers, shown_id), ",");
+  }
   if (kind == Kind::rack) return name + ":" + rack;
   if (kind == Kind::leader || kind == Kind::follower) return name + ":" + partition.text();
   return kind == Kind::coordinator || kind == Kind::group ? name + ":" + group : name;
@@ -169,6 +174,16 @@ NodeId parse_broker_id(std::string_view text) {
   return NodeId{*id};
 }
 
+NodeId parse_node_name(std::string_view text) {
+  for (const auto node : {zookeeper_node, clients_node}) {
+    if (text == node_name(node)) return node;
+  }
+  const bool has_id = text.starts_with("broker:") || text.starts_with("controller:");
+  const auto named = has_id ? parse_target(text).brokers : std::vector<NodeId>();
+  if (named.size() != 1) throw std::invalid_argument(quote(text) + " is not a node, such as broker:2");
+  return named.front();
+}
+
 PartitionName parse_partition_name(std::string_view text) {
   const auto dash = text.rfind('-');
   const auto index = parse_number<std::int32_t>(text.substr(dash + 1));
@@ -184,6 +199,16 @@ Target parse_target(std::string_view text) {
   const auto detail = text.substr(std::min(word.size() + 1, text.size()));
   const auto* name = std::ranges::find(target_names, word);
   Target target{.kind = static_cast<Target::Kind>(name - target_names.begin())};
+  if (target.kind == controller && !detail.empty()) {
+    target.kind = brokers;
+    for (const auto id : split(detail, ',')) {
+      const auto number = parse_number<std::int32_t>(trim(id)).value_or(-1);
+      if (number < 0 || number > controller_id_max)
+        throw std::invalid_argument(quote(id) + " is not a controller's id");
+      target.brokers.push_back(controller_node(number));
+    }
+    return target;
+  }
   const bool has_partition = target.kind == leader || target.kind == follower;
   const bool has_group = target.kind == coordinator || target.kind == group;
   const bool has_detail = has_partition || has_group || target.kind == brokers || target.kind == rack;

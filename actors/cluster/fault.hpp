@@ -40,11 +40,12 @@ struct Target {
     all,
     coordinator,
     clients,
-    group,  // Only for `evict`.
+    group,     // Only for `evict`.
+    metadata,  // ZooKeeper, or every voter.
   };
 
   Kind kind = Kind::brokers;
-  std::vector<NodeId> brokers;
+  std::vector<NodeId> brokers;  // Or else controller nodes.
   std::string rack;
   PartitionName partition;  // Of a leader or a follower.
   std::string group;        // Of a coordinator too.
@@ -134,8 +135,10 @@ struct AppliedFault {
   [[nodiscard]] std::string text() const;
 };
 
-// These five throw std::invalid_argument, with a message for the user.
+// These six throw std::invalid_argument, with a message for the user.
 [[nodiscard]] NodeId parse_broker_id(std::string_view text);
+// What `node_name` gives: broker:2, controller:101, zookeeper or clients.
+[[nodiscard]] NodeId parse_node_name(std::string_view text);
 [[nodiscard]] PartitionName parse_partition_name(std::string_view text);
 [[nodiscard]] Target parse_target(std::string_view text);
 [[nodiscard]] FaultKind parse_fault_kind(std::string_view text);

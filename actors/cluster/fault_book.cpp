@@ -171,7 +171,7 @@ ClusterStatus FaultBook::status() const {
     node.isolated = is_struck(node.id, FaultKind::isolate);
     node.paused = pauses(node.id);
   };
-  mark(status.zookeeper);
+  for (auto& node : status.metadata_nodes) mark(node);
   for (auto& broker : status.brokers) mark(broker);
   for (const auto& [id, entry] : in_force_) status.faults.push_back(counted(entry));
   return status;

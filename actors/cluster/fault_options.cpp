@@ -25,7 +25,7 @@ constexpr auto kind_infos = std::to_array<FaultKindInfo>({
     {"cut", "A B [--one-way]", "The link is down"},
     {"slow", "A B --delay 200ms", "The link is slow; also --jitter and --bandwidth"},
     {"hold", "A B [--message TYPE]", "Messages from A to B wait until `heal ID [--discard]`"},
-    {"expire-session", "TARGET", "The broker's ZooKeeper session ends"},
+    {"expire-session", "TARGET", "The broker's ZooKeeper session or KRaft lease ends"},
     {"disk", "TARGET --full", "Its disk misbehaves; or --fail, --slow or --corrupt"},
     {"clock", "TARGET --skew 5m", "Its wall clock is wrong"},
     {"error", "--api API --code CODE", "Matching requests get that error"},

@@ -10,10 +10,15 @@ namespace {
 constexpr Duration answer_timeout = 5s;
 constexpr std::size_t client_ids_shown_max = 10;
 
+Address keeper_of_sessions(const ClusterStatus& status) {
+  return status.voters.empty() ? Address{zookeeper_node, Role::zookeeper}
+                               : Address{status.controller, Role::controller};
+}
+
 Task<Message> ask(Script& script, const Fault& fault, const FaultEnds& ends, const ClusterStatus& status,
                   bool only_count) {
   if (fault.kind == FaultKind::expire_session) {
-    return script.ask_any({zookeeper_node, Role::zookeeper}, ExpireSessions{ends.nodes, only_count}, answer_timeout);
+    return script.ask_any(keeper_of_sessions(status), ExpireSessions{ends.nodes, only_count}, answer_timeout);
   }
   const auto& group = fault.target.group;
   const auto partitions = status.partitions_of(std::string(offsets_topic));
@@ -22,9 +27,9 @@ Task<Message> ask(Script& script, const Fault& fault, const FaultEnds& ends, con
                         EvictMembers{group, fault.client_id, only_count}, answer_timeout);
 }
 
-std::int64_t count_sessions(const Message& reply, const FaultEnds& ends) {
+std::int64_t count_sessions(const Message& reply, const FaultEnds& ends, NodeId keeper) {
   const auto* sessions = reply.get_if<SessionsExpired>();
-  if (sessions == nullptr) throw ClusterError("zookeeper does not answer, so it cannot end a session");
+  if (sessions == nullptr) throw ClusterError(node_name(keeper) + " does not answer, so it cannot end a session");
   if (sessions->count > 0) return sessions->count;
   throw ClusterError(ends.nodes.size() == 1 ? node_name(ends.nodes.front()) + " has no session"
                                             : "no broker of the target has a session");
@@ -49,12 +54,13 @@ std::int64_t count_members(const Message& reply, const Fault& fault) {
 
 Task<std::int64_t> count_with_node(Script& script, const Fault& fault, const FaultEnds& ends,
                                    const ClusterStatus& status) {
-  const bool asks_zookeeper = fault.kind == FaultKind::expire_session;
+  const bool ends_sessions = fault.kind == FaultKind::expire_session;
+  const auto* keeper = status.node(keeper_of_sessions(status).node);
   Message reply;
-  if (!asks_zookeeper || (status.zookeeper.state == NodeState::up && !status.zookeeper.paused)) {
+  if (!ends_sessions || (keeper->state == NodeState::up && !keeper->paused)) {
     reply = co_await ask(script, fault, ends, status, true);
   }
-  co_return asks_zookeeper ? count_sessions(reply, ends) : count_members(reply, fault);
+  co_return ends_sessions ? count_sessions(reply, ends, keeper->id) : count_members(reply, fault);
 }
 
 Task<> strike_through_node(Script& script, const Fault& fault, const FaultEnds& ends, const ClusterStatus& status) {

@@ -6,6 +6,7 @@
 #include "actors/broker/node.hpp"
 #include "actors/cluster/targets.hpp"
 #include "actors/controller/znode_guard.hpp"
+#include "actors/quorum/voter.hpp"
 #include "actors/zookeeper/node.hpp"
 #include "runtime/text.hpp"
 
@@ -15,11 +16,17 @@ namespace {
 constexpr std::size_t brokers_max = 1000;
 constexpr std::int32_t port_max = 65535;
 
+Role first_role(NodeId node) {
+  if (node == zookeeper_node) return Role::zookeeper;
+  return is_controller_node(node) ? Role::controller : Role::broker;
+}
+
 }  // namespace
 
 Nodes::Nodes(Runtime& runtime, ClusterSpec spec) : runtime_(runtime), spec_(std::move(spec)) {
   std::ranges::sort(spec_.brokers, {}, &BrokerSpec::id);
-  lives_[zookeeper_node].status.id = zookeeper_node;
+  for (const auto node : spec_.voters.empty() ? std::vector{zookeeper_node} : spec_.voters)
+    lives_[node].status.id = node;
   for (const auto& broker : spec_.brokers) lives_[broker.id].status.id = broker.id;
 }
 
@@ -36,7 +43,11 @@ NodeStatus Nodes::status(NodeId node) const {
 }
 
 ClusterStatus Nodes::status() const {
-  ClusterStatus all{.zookeeper = status(zookeeper_node)};
+  ClusterStatus all;
+  for (const auto& [node, life] : lives_) {
+    if (raw(node) < 0) all.metadata_nodes.push_back(life.status);
+  }
+  for (const auto voter : spec_.voters) all.voters.push_back({voter});
   for (const auto& broker : spec_.brokers) all.brokers.push_back({status(broker.id), broker.advertised, broker.rack});
   return all;
 }
@@ -44,7 +55,7 @@ ClusterStatus Nodes::status() const {
 Address Nodes::address(NodeId node) const {
   const auto life = lives_.find(node);
   return {.node = node,
-          .role = node == zookeeper_node ? Role::zookeeper : Role::broker,
+          .role = first_role(node),
           .incarnation = life == lives_.end() ? any_incarnation : life->second.incarnation};
 }
 
@@ -57,7 +68,7 @@ bool Nodes::serves(const Address& node) const { return is_in_state(node, NodeSta
 
 void Nodes::start(const std::vector<NodeId>& nodes) {
   auto brokers = nodes;
-  std::erase(brokers, zookeeper_node);
+  std::erase_if(brokers, [](NodeId node) { return raw(node) < 0; });
   std::vector<NodeId> running;
   for (const auto& broker : spec_.brokers) {
     if (std::ranges::count(nodes, broker.id) == 0 && lives_.at(broker.id).status.runs()) running.push_back(broker.id);
@@ -70,6 +81,10 @@ void Nodes::start(const std::vector<NodeId>& nodes) {
           node, Role::zookeeper, zookeeper_node_actor(spec_.settings, running, {spec_.zookeeper_port, guard_znodes}));
       continue;
     }
+    if (is_controller_node(node)) {
+      life.incarnation = runtime_.start_node(node, Role::controller, quorum_voter(spec_.settings, spec_.voters));
+      continue;
+    }
     const auto& broker = *std::ranges::find(spec_.brokers, node, &BrokerSpec::id);
     life.incarnation = runtime_.start_node(node, Role::broker,
                                            broker_node({.settings = broker.settings,
@@ -77,7 +92,8 @@ void Nodes::start(const std::vector<NodeId>& nodes) {
                                                         .advertised = broker.advertised,
                                                         .rack = broker.rack,
                                                         .starting_together = brokers,
-                                                        .store_limits = spec_.store_limits}));
+                                                        .store_limits = spec_.store_limits,
+                                                        .voters = spec_.voters}));
   }
 }
 
@@ -90,7 +106,7 @@ void Nodes::stop(NodeId node, Death death) {
 }
 
 void Nodes::stop_all() {
-  // ZooKeeper is first in the map. With it gone, no controller can record the brokers' deaths.
+  // The metadata's nodes are first in the map. With them gone, no controller can record the brokers' deaths.
   for (const auto& [node, life] : lives_) {
     if (life.status.runs()) stop(node, Death::kill);
   }
@@ -118,6 +134,9 @@ BrokerSpec Nodes::add(BrokerSpec broker) {
   if (broker.id == no_node && raw(last.id) < INT32_MAX) broker.id = successor(last.id);
   if (raw(broker.id) < 0) throw ClusterError("the new broker needs an id from 0 up");
   if (lives_.contains(broker.id)) throw ClusterError(fmt::format("there is a broker {} already", raw(broker.id)));
+  if (std::ranges::count(spec_.voters, raw(broker.id), shown_id) > 0) {
+    throw ClusterError(fmt::format("{} is a controller's id", raw(broker.id)));
+  }
   broker.port = reserve_port(broker.port);
   if (broker.advertised.host.empty()) broker.advertised = {last.advertised.host, broker.port};
   if (!broker.settings) broker.settings = spec_.settings;
@@ -144,6 +163,9 @@ std::int32_t Nodes::reserve_port(std::int32_t wanted) {
 void Nodes::check_removable(NodeId broker) const {
   check_broker_exists(status(), broker);
   if (spec_.brokers.size() == 1) throw ClusterError("the last broker cannot be removed");
+  if (std::ranges::count(spec_.voters, broker) > 0) {
+    throw ClusterError(fmt::format("broker {} is one of the quorum's voters, which cannot change", raw(broker)));
+  }
 }
 
 void Nodes::remove(NodeId broker) {

@@ -14,7 +14,7 @@ class Nodes {
   Nodes(Runtime& runtime, ClusterSpec spec);
 
   [[nodiscard]] const ClusterSpec& spec() const { return spec_; }
-  // ZooKeeper, and then the brokers by id.
+  // ZooKeeper or the controller nodes, and then the brokers by id.
   [[nodiscard]] std::vector<NodeId> ids() const;
   // A node that the cluster does not have is down.
   [[nodiscard]] NodeStatus status(NodeId node) const;

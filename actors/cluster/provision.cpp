@@ -152,6 +152,13 @@ Task<> create_topics(Script& script, NodeId broker, std::vector<TopicRequest> to
   co_await maker.make(topics, settings);
 }
 
+NodeId broker_near_controller(const ClusterStatus& status) {
+  const auto reaches = [](const BrokerStatus& broker) { return broker.view && broker.registered && !broker.isolated; };
+  if (status.broker(status.controller) != nullptr) return status.controller;
+  const auto broker = std::ranges::find_if(status.brokers, reaches);
+  return (broker == status.brokers.end() ? status.brokers.front() : *broker).id;
+}
+
 Task<> await_commands(Script& script, const ClusterStatus& status) {
   TaskGroup trips(script);
   for (const auto& broker : status.brokers) {

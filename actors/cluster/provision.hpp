@@ -12,4 +12,7 @@ Task<> create_topics(Script& script, NodeId broker, std::vector<TopicRequest> to
 // decided before this call. One that fails meanwhile is passed over: it gets the full state when it returns.
 Task<> await_commands(Script& script, const ClusterStatus& status);
 
+// The broker most likely to reach the controller.
+[[nodiscard]] NodeId broker_near_controller(const ClusterStatus& status);
+
 }  // namespace understudy

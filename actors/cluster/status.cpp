@@ -47,6 +47,10 @@ const ReplicaView* BrokerStatus::replica(const PartitionId& partition) const {
   return view ? find_sorted(view->replicas, partition, &ReplicaView::partition) : nullptr;
 }
 
+const NodeStatus* ClusterStatus::node(NodeId id) const {
+  return raw(id) >= 0 ? broker(id) : find_sorted(metadata_nodes, id, &NodeStatus::id);
+}
+
 const BrokerStatus* ClusterStatus::broker(NodeId id) const { return find_sorted(brokers, id, &BrokerStatus::id); }
 
 const TopicInfo* ClusterStatus::topic(const std::string& name) const {
@@ -90,6 +94,11 @@ void add_controller_views(ClusterStatus& status, std::map<NodeId, ControllerView
 
 bool is_deposed(const ReplicaView& replica, NodeId broker, const PartitionState& state) {
   return replica.leads && broker != state.leader && replica.leader_epoch < state.leader_epoch;
+}
+
+std::string_view role_name(VoterRole role) {
+  constexpr std::array<std::string_view, 5> names = {"joining", "follower", "prospective", "candidate", "leader"};
+  return names.at(raw(role));
 }
 
 std::string_view state_name(NodeState state) {

@@ -51,10 +51,16 @@ struct GroupsStatus {
   bool complete = false;           // Every coordinator that was asked has answered.
 };
 
+struct VoterStatus {
+  NodeId id = no_node;
+  std::optional<VoterView> view;  // If it answered.
+};
+
 struct ClusterStatus {
-  NodeStatus zookeeper;
-  std::vector<BrokerStatus> brokers;  // By id.
-  std::vector<AppliedFault> faults;   // Those in force.
+  std::vector<NodeStatus> metadata_nodes;  // ZooKeeper, or the voters that are not brokers. By id.
+  std::vector<VoterStatus> voters;         // In KRaft mode.
+  std::vector<BrokerStatus> brokers;       // By id.
+  std::vector<AppliedFault> faults;        // Those in force.
 
   NodeId controller = no_node;  // If there is none, all below is unknown and left empty.
   ControllerEpoch controller_epoch{};
@@ -66,13 +72,14 @@ struct ClusterStatus {
   MailboxView data_mailbox;
   std::optional<GroupsStatus> groups;  // Only from add_groups.
 
+  [[nodiscard]] const NodeStatus* node(NodeId id) const;
   [[nodiscard]] const BrokerStatus* broker(NodeId id) const;
   [[nodiscard]] const TopicInfo* topic(const std::string& name) const;
   [[nodiscard]] std::span<const PartitionStatus> partitions_of(const std::string& topic) const;
   [[nodiscard]] const PartitionStatus* partition(const PartitionName& name) const;
 };
 
-// Completes a status whose brokers have their views. Of the brokers that claim to be the controller it believes the
+// Completes a status whose brokers have their views. Of the nodes that claim to be the controller it believes the
 // one with the highest epoch, unless some broker has heard of a higher one.
 void add_controller_views(ClusterStatus& status, std::map<NodeId, ControllerView> views);
 
@@ -80,5 +87,6 @@ void add_controller_views(ClusterStatus& status, std::map<NodeId, ControllerView
 [[nodiscard]] bool is_deposed(const ReplicaView& replica, NodeId broker, const PartitionState& state);
 
 [[nodiscard]] std::string_view state_name(NodeState state);
+[[nodiscard]] std::string_view role_name(VoterRole role);
 
 }  // namespace understudy

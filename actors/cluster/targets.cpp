@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <functional>
+#include <ranges>
 
 #include "actors/coordinator/internal_topics.hpp"
 #include "protocol/messages/address.hpp"
@@ -52,8 +53,15 @@ class Resolver {
     const auto subject = nodes.size() == 1 ? node_name(nodes.front()) : "every node of the target";
     std::erase_if(nodes, [this](NodeId node) { return node_status(node).runs(); });
     if (nodes.empty()) throw ClusterError(subject + " is already running; kill it first");
-    if (fault_.wipe && nodes.front() == zookeeper_node) {
-      throw ClusterError("zookeeper cannot be wiped: it holds the only copy of the cluster's metadata");
+    if (!fault_.wipe) return;
+    const auto holders = metadata_holders();
+    const auto wiped = std::ranges::count_if(holders, [&](NodeId node) { return std::ranges::count(nodes, node) > 0; });
+    if (wiped > 0 && holders.size() == 1) {
+      throw ClusterError(node_name(holders.front()) +
+                         " cannot be wiped: it holds the only copy of the cluster's metadata");
+    }
+    if (2 * wiped > std::ssize(holders)) {
+      throw ClusterError("most of the voters cannot be wiped: the rest may lack some of the cluster's metadata");
     }
   }
 
@@ -61,8 +69,7 @@ class Resolver {
   Ids named_nodes(const Target& target, const Ids& taken) {
     switch (target.kind) {
       case Target::Kind::brokers:
-        for (const auto id : target.brokers) check_broker_exists(status_, id);
-        return target.given() ? target.brokers : every_node();
+        return target.given() ? existing(target.brokers) : every_node();
       case Target::Kind::rack:
         return rack(target.rack);
       case Target::Kind::controller:
@@ -75,7 +82,10 @@ class Resolver {
       case Target::Kind::group:
         return {coordinator(target.group)};
       case Target::Kind::zookeeper:
-        return {zookeeper_node};
+        if (status_.voters.empty()) return {zookeeper_node};
+        throw ClusterError("this needs ZooKeeper, and the cluster is in KRaft mode; `metadata` names its voters");
+      case Target::Kind::metadata:
+        return metadata_holders();
       case Target::Kind::clients:
         return fault_.peer.given() ? Ids{clients_node} : every_node();
       case Target::Kind::random:
@@ -88,8 +98,38 @@ class Resolver {
 
   [[nodiscard]] Ids every_node() const {
     const bool only_brokers = strikes_requests(fault_) || fault_.kind == FaultKind::expire_session || fault_.directory;
-    auto nodes = only_brokers ? Ids{} : Ids{zookeeper_node};
+    Ids nodes;
+    for (const auto& node : status_.metadata_nodes) {
+      if (!only_brokers) nodes.push_back(node.id);
+    }
     for (const auto& broker : status_.brokers) nodes.push_back(broker.id);
+    return nodes;
+  }
+
+  [[nodiscard]] Ids metadata_holders() const {
+    Ids nodes;
+    for (const auto& voter : status_.voters) nodes.push_back(voter.id);
+    return nodes.empty() ? Ids{zookeeper_node} : nodes;
+  }
+
+  // A voter that is a broker too answers to both names.
+  [[nodiscard]] Ids existing(Ids nodes) const {
+    for (auto& node : nodes) {
+      if (!is_controller_node(node)) {
+        check_broker_exists(status_, node);
+        continue;
+      }
+      if (status_.voters.empty()) {
+        throw ClusterError("in ZooKeeper mode the controller is a broker; write `controller`, or broker:ID");
+      }
+      const auto voters = metadata_holders();
+      const auto voter = std::ranges::find(voters, shown_id(node), shown_id);
+      if (voter == voters.end()) {
+        throw ClusterError(fmt::format("there is no controller {}; the controllers are {}", node,
+                                       join(std::views::transform(voters, shown_id), ", ")));
+      }
+      node = *voter;
+    }
     return nodes;
   }
 
@@ -150,9 +190,8 @@ class Resolver {
   }
 
   [[nodiscard]] const NodeStatus& node_status(NodeId node) const {
-    if (node == zookeeper_node) return status_.zookeeper;
-    check_broker_exists(status_, node);
-    return *status_.broker(node);
+    if (status_.node(node) == nullptr) check_broker_exists(status_, node);
+    return *status_.node(node);
   }
 
   void check_topic(const std::string& name) const {
@@ -183,7 +222,8 @@ class Resolver {
 
 }  // namespace
 
-bool needs_controller(const Fault& fault) {
+bool needs_controller(const Fault& fault, const ClusterStatus& nodes) {
+  if (fault.kind == FaultKind::expire_session && !nodes.voters.empty()) return true;
   return needs_controller(fault.target) || needs_controller(fault.peer) || fault.topic || fault.group;
 }
 
@@ -196,7 +236,7 @@ std::vector<std::string> groups_named(const Fault& fault) {
 }
 
 FaultEnds resolve_targets(const Fault& fault, const ClusterStatus& status, Random& random) {
-  if (needs_controller(fault) && status.controller == no_node) {
+  if (needs_controller(fault, status) && status.controller == no_node) {
     throw ClusterError("the target is unknown, because no controller is active");
   }
   Resolver resolver(fault, status, random);
@@ -208,6 +248,15 @@ FaultEnds resolve_targets(const Fault& fault, const ClusterStatus& status, Rando
   if (fault.peer.given() && !target_chooses) ends.peers = resolver.resolve(fault.peer, ends.nodes);
   if (ends.nodes.size() == 1 && ends.nodes == ends.peers) {
     throw ClusterError(fmt::format("both ends of the link are {}", node_name(ends.nodes.front())));
+  }
+  const auto& served = fault.target.kind == Target::Kind::clients ? ends.peers : ends.nodes;
+  if (strikes_requests(fault) && is_controller_node(served.front())) {
+    throw ClusterError(node_name(served.front()) + " serves no clients, so this would never fire");
+  }
+  const auto& message = fault.message;
+  if (!status.voters.empty() &&
+      (message == "LeaderAndIsr" || message == "UpdateMetadata" || message == "StopReplica")) {
+    throw ClusterError(*message + " needs ZooKeeper mode; in KRaft mode brokers follow a MetadataFeed");
   }
   if (fault.kind == FaultKind::start) resolver.keep_startable(ends.nodes);
   return ends;

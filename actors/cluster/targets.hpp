@@ -13,7 +13,7 @@ struct FaultEnds {
 };
 
 // Whether `resolve_targets` needs the controller's part of the status.
-[[nodiscard]] bool needs_controller(const Fault& fault);
+[[nodiscard]] bool needs_controller(const Fault& fault, const ClusterStatus& nodes);
 // The groups that it needs in the status.
 [[nodiscard]] std::vector<std::string> groups_named(const Fault& fault);
 

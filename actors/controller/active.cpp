@@ -133,7 +133,7 @@ void ActiveController::file(Message message, const Sender& sender) {
 
 // A view waits for the writes before it. Cut off from its store, a controller would leave the operator waiting.
 Duration ActiveController::time_until_stalled() const {
-  return undurable_.front().decided + settings_->zookeeper_session_timeout / 2 - context_.detector_now();
+  return undurable_.front().decided + settings_->session_timeout() / 2 - context_.detector_now();
 }
 
 void ActiveController::refuse_stalled_views() {
@@ -183,8 +183,16 @@ void ActiveController::step() {
   decision.notes = draft.take_notes();
   follow_settings(decision.records);
   schedule_rebalance(decision.records);
+  if (!store_.is_read_by_brokers()) add_commands(decision, need_full_state);
+  decision.times = {.noticed = decision.request.filed, .queued = began, .decided = report_clock(context_)};
+  undurable_records_ += decision.records.size();
+  const bool is_view = decision.reply.get_if<ControllerView>() != nullptr;
+  store_.write(undurable_.emplace_back(std::move(decision)).records, [this] { release_oldest(); });
+  if (is_view) refuse_stalled_views();
+}
 
-  // Made now, because the image runs ahead of the store.
+// Made with the decision, because the image runs ahead of the store.
+void ActiveController::add_commands(Decision& decision, const std::set<NodeId>& need_full_state) const {
   for (const auto& [id, broker] : image_.live_brokers()) {
     const ControllerStamp stamp{context_.node(), epoch_, broker.info.epoch};
     const Address address{.node = id, .role = Role::broker, .incarnation = broker.incarnation};
@@ -192,11 +200,6 @@ void ActiveController::step() {
                                                  : change_commands(image_, decision.records, id, stamp);
     for (auto& command : commands) decision.commands.emplace_back(address, std::move(command));
   }
-  decision.times = {.noticed = decision.request.filed, .queued = began, .decided = report_clock(context_)};
-  undurable_records_ += decision.records.size();
-  const bool is_view = decision.reply.get_if<ControllerView>() != nullptr;
-  store_.write(undurable_.emplace_back(std::move(decision)).records, [this] { release_oldest(); });
-  if (is_view) refuse_stalled_views();
 }
 
 Message ActiveController::decide(Draft& draft, Request& request, std::set<NodeId>& need_full_state) {
@@ -313,7 +316,7 @@ void ActiveController::log_changes(std::span<const MetadataRecord> records) {
       // It may have been only a step on the way to a new leader.
       const auto* now = image_.find_partition(state.id);
       const bool is_last = now != nullptr && now->state.partition_epoch == state.partition_epoch;
-      if (is_last && state.leader == no_node) ++(state.isr.empty() ? without_isr : offline);
+      if (is_last && state.leader == no_node) ++(state.heirs().empty() ? without_isr : offline);
       context_.log(LogLevel::debug, "Partition {} of topic {} has leader {} in epoch {}, and an ISR of {}",
                    state.id.index, state.id.topic.text(), state.leader, state.leader_epoch, state.isr.size());
     } else if (const auto* created = std::get_if<TopicRecord>(&record)) {

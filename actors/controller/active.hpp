@@ -20,6 +20,8 @@ class MetadataStore {
   // Stores the records after those of earlier calls, and calls `durable`, perhaps at once, when all of them are stored.
   // After a failure it calls nothing more, and has stored some prefix.
   virtual void write(std::span<const MetadataRecord> records, std::function<void()> durable) = 0;
+  // Whether the brokers derive their commands from it. Otherwise the controller sends them.
+  [[nodiscard]] virtual bool is_read_by_brokers() const { return false; }
 };
 
 // From the controller's actor to itself. It queues behind the requests that have arrived, so those are filed first.
@@ -91,6 +93,7 @@ class ActiveController {
   void schedule_step();
   void step();
   Message decide(Draft& draft, Request& request, std::set<NodeId>& need_full_state);
+  void add_commands(Decision& decision, const std::set<NodeId>& need_full_state) const;
   [[nodiscard]] ControllerView describe() const;
   void schedule_rebalance(std::span<const MetadataRecord> records);
   void follow_settings(std::span<const MetadataRecord> records);

@@ -18,6 +18,7 @@ class Arrivals {
     const auto id = broker.info.id;
     handled.registrations.push_back({id, broker.info.epoch, broker.directory_id});
     news_.restarted.push_back(id);
+    if (broker.lost_unsynced) news_.lost_unsynced.push_back(id);
     if (last != nullptr && last->directory_id != broker.directory_id) new_directories_.push_back(id);
     for (const auto& partition : broker.damaged) reported_[partition].lost_log.push_back(id);
     for (const auto& partition : broker.offline) reported_[partition].lost_directory.push_back(id);
@@ -166,6 +167,7 @@ ControlledShutdownReply decide_controlled_shutdown(Draft& draft, NodeId broker, 
             .node = broker,
             .text = fmt::format("Controlled shutdown: handed over {} partition(s); {} have no other replica in sync",
                                 handed_over, reply.still_led.size())});
+  if (!draft.policy().shutdown_waits_for_heirs) reply.still_led.clear();
   return reply;
 }
 

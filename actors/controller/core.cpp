@@ -41,6 +41,7 @@ ErrorCode decide_proposal(Draft& draft, NodeId broker, const PartitionImage& par
   auto next = state;
   next.isr = std::move(isr);
   next.partition_epoch = successor(state.partition_epoch);
+  follow_eligibility(draft, state, next);
   draft.add(PartitionRecord{std::move(next), PartitionCause::leader_proposal});
   return ErrorCode::none;
 }
@@ -53,6 +54,14 @@ void elect_offline(Draft& draft, const Settings& settings, const TopicImage& top
     settle_partition(draft, partition, {ElectionTrigger::unclean_enabled}, true);
     finish_reassignment(draft, partition);
   }
+}
+
+void apply_to_partitions(Draft& draft, const Settings& settings, const TopicImage& topic) {
+  // Under a lower minimum, a leader commits records that its eligible replicas lack.
+  for (const auto& partition : topic.partitions) {
+    if (!topic.hidden && !partition.state.eligible.empty()) settle_partition(draft, partition, {}, false);
+  }
+  elect_offline(draft, settings, topic);
 }
 
 }  // namespace
@@ -115,8 +124,8 @@ void decide_settings(Draft& draft, ResourceSettings resource) {
   draft.add(SettingsRecord{std::move(resource)});
   if (type == ResourceType::group) return;
   const auto settings = settings_in_force(draft.settings(), image, draft.parties().controller);
-  if (topic != nullptr) return elect_offline(draft, settings, *topic);
-  for (const auto& [id, each] : image.topics()) elect_offline(draft, settings, each);
+  if (topic != nullptr) return apply_to_partitions(draft, settings, *topic);
+  for (const auto& [id, each] : image.topics()) apply_to_partitions(draft, settings, each);
 }
 
 void decide_reset(Draft& draft, const ResetMetadata& reset) {

@@ -18,6 +18,12 @@ struct ElectionPolicy {
   // As in Kafka 3.9, replicas leave an ISR one at a time, each in a leader epoch of its own. Of those that fail
   // together only the last can then lead again. Otherwise an event is one change, and any of them can.
   bool step_by_step = false;
+  // KIP-966: an ISR may become empty, and replicas that left it with every committed record may lead.
+  bool keeps_eligible = false;
+  // Otherwise the balance check has no threshold.
+  bool tolerates_imbalance = true;
+  // A broker that is stopping asks again for as long as it leads a partition that no other replica can take.
+  bool shutdown_waits_for_heirs = true;
 };
 
 inline constexpr ElectionPolicy zookeeper_elections{.shrink_raises_leader_epoch = true};
@@ -26,6 +32,13 @@ inline constexpr ElectionPolicy zookeeper_elections{.shrink_raises_leader_epoch 
   auto policy = zookeeper_elections;
   policy.step_by_step = profile == Profile::kafka;
   return policy;
+}
+
+[[nodiscard]] inline ElectionPolicy kraft_policy(const Settings& settings) {
+  return {.shrink_raises_leader_epoch = false,
+          .keeps_eligible = settings.quorum.keeps_eligible_replicas,
+          .tolerates_imbalance = false,
+          .shutdown_waits_for_heirs = false};
 }
 
 struct Parties {

@@ -118,7 +118,7 @@ void decide_rebalance(Draft& draft) {
       if (partition.state.leader != preferred) share.led_by_others.push_back(&partition);
     }
   }
-  const auto tolerated = draft.settings().controller.imbalance_percentage;
+  const auto tolerated = draft.policy().tolerates_imbalance ? draft.settings().controller.imbalance_percentage : 0;
   for (const auto& [broker, share] : shares) {
     if (100 * std::ssize(share.led_by_others) <= tolerated * share.preferring) continue;
     for (const auto* partition : share.led_by_others) {

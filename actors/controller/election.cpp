@@ -24,6 +24,19 @@ bool has_all(const std::vector<NodeId>& brokers, const std::vector<NodeId>& want
   return std::ranges::all_of(wanted, [&brokers](NodeId broker) { return has_broker(brokers, broker); });
 }
 
+// As the leader has it, since that is who holds the high watermark back.
+std::int32_t min_isr_of(const ClusterImage& image, const PartitionState& state) {
+  const auto leader = std::to_string(raw(state.leader));
+  for (const auto* layer :
+       {&image.find_topic(state.id.topic)->info.overrides, &image.overrides_of(ResourceType::broker, leader),
+        &image.overrides_of(ResourceType::broker, "")}) {
+    const auto set = layer->find("min.insync.replicas");
+    if (set != layer->end()) return parse_number<std::int32_t>(trim(set->second)).value_or(1);
+  }
+  const auto broker = image.live_brokers().find(state.leader);
+  return broker == image.live_brokers().end() ? 1 : broker->second.min_isr;
+}
+
 // The states that one partition passes through in one decision. Edit `state`, `step` to make a record of it, and
 // `commit` at the end. What is edited after the last step becomes part of that step.
 class PartitionChange {
@@ -51,6 +64,8 @@ class PartitionChange {
   void elect_unclean(NodeId leader) {
     state.leader = leader;
     state.isr = {leader};
+    state.eligible.clear();
+    state.last_known_leader = no_node;
     step(true, PartitionCause::unclean_election);
   }
 
@@ -66,6 +81,10 @@ class PartitionChange {
   }
 
   void commit(ElectionStrategy strategy, const ReplicaNews& news) {
+    if (!is_unclean()) follow_eligibility(draft_, old_, state, news);
+    if (steps_.empty() && (state.eligible != old_.eligible || state.last_known_leader != old_.last_known_leader)) {
+      step(false);
+    }
     if (steps_.empty()) return;
     if (state.leader != old_.leader) draft_.note(report(strategy, news));
     steps_.back().dropped = without(old_.replicas, state.replicas);
@@ -76,16 +95,19 @@ class PartitionChange {
   PartitionState state;
 
  private:
+  [[nodiscard]] bool is_unclean() const {
+    return std::ranges::count(steps_, PartitionCause::unclean_election, &PartitionRecord::cause) > 0;
+  }
+
   [[nodiscard]] ElectionReport report(ElectionStrategy strategy, const ReplicaNews& news) const {
-    ElectionReport report{
-        .partition = state.id,
-        .controller = draft_.parties().controller,
-        .old_leader = old_.leader,
-        .leader = state.leader,
-        .leader_epoch = state.leader_epoch,
-        .trigger = news.trigger,
-        .strategy = strategy,
-        .unclean = std::ranges::count(steps_, PartitionCause::unclean_election, &PartitionRecord::cause) > 0};
+    ElectionReport report{.partition = state.id,
+                          .controller = draft_.parties().controller,
+                          .old_leader = old_.leader,
+                          .leader = state.leader,
+                          .leader_epoch = state.leader_epoch,
+                          .trigger = news.trigger,
+                          .strategy = strategy,
+                          .unclean = is_unclean()};
     if (news.trigger == ElectionTrigger::broker_failed &&
         (old_.leader == no_node || has_broker(news.restarted, old_.leader))) {
       report.trigger = ElectionTrigger::broker_returned;
@@ -105,8 +127,9 @@ class PartitionChange {
     if (!image.live_brokers().contains(broker)) return broker_down;
     if (has_broker(state.offline_replicas, broker)) return log_directory_failed;
     if (image.stopping_brokers().contains(broker)) return shutting_down;
-    if (!has_broker(old_.isr, broker)) return not_in_isr;
+    if (!has_broker(old_.heirs(), broker)) return not_in_isr;
     if (has_broker(news.lost_log, broker)) return lost_log;
+    if (draft_.policy().keeps_eligible && has_broker(news.lost_unsynced, broker)) return lost_unsynced;
     return has_broker(news.restarted, broker) && !has_broker(state.isr, broker) ? restarted : later_in_assignment;
   }
 
@@ -152,7 +175,42 @@ void note_reassignment(Draft& draft, const PartitionState& old, const PartitionS
                                        now.is_being_reassigned() ? "will be" : "are now", join(target, ","))});
 }
 
+// KIP-966, when no member of the ISR can lead: its members become eligible replicas, and the first of those leads. Once
+// all of them may have lost records, the last leader is the one most likely to have the rest.
+ElectionStrategy elect_from_outside_the_isr(const Draft& draft, const PartitionChange& change, const ReplicaNews& news,
+                                            NodeId& leader) {
+  auto leaderless = change.state;
+  leaderless.leader = no_node;
+  leaderless.isr.clear();
+  follow_eligibility(draft, change.state, leaderless, news);
+  const auto heirs = leaderless.heirs();
+  leader = first_of(leaderless.replicas,
+                    [&](NodeId broker) { return has_broker(heirs, broker) && change.is_online(broker); });
+  if (leader == no_node) return ElectionStrategy::offline;
+  return leaderless.eligible.empty() ? ElectionStrategy::last_known_leader : ElectionStrategy::eligible_replica;
+}
+
 }  // namespace
+
+void follow_eligibility(const Draft& draft, const PartitionState& old, PartitionState& state, const ReplicaNews& news) {
+  const auto is_whole = [&](NodeId broker) {
+    return has_broker(state.replicas, broker) && !has_broker(news.lost_log, broker);
+  };
+  state.eligible.clear();
+  state.last_known_leader = no_node;
+  if (state.leader != no_node && (!draft.policy().keeps_eligible || state.isr.size() == state.replicas.size() ||
+                                  std::ssize(state.isr) >= min_isr_of(draft.image(), state))) {
+    return;
+  }
+  // With the feature turned off since, those that it has named still count.
+  if (!draft.policy().keeps_eligible && !old.isr.empty()) return;
+  state.eligible = those(state.replicas, [&](NodeId broker) {
+    return (has_broker(old.isr, broker) || has_broker(old.eligible, broker)) && !has_broker(state.isr, broker) &&
+           is_whole(broker) && !has_broker(news.lost_unsynced, broker);
+  });
+  const auto last = old.leader == no_node ? old.last_known_leader : old.leader;
+  if (state.leader == no_node && is_whole(last)) state.last_known_leader = last;
+}
 
 void settle_partition(Draft& draft, const PartitionImage& partition, const ReplicaNews& news, bool allow_unclean) {
   if (partition.phase == PartitionPhase::created) return elect_first(draft, partition);
@@ -172,15 +230,23 @@ void settle_partition(Draft& draft, const PartitionImage& partition, const Repli
     drop_failed_in_turn(change, news.trigger == ElectionTrigger::controller_failover, allow_unclean);
   }
 
-  const auto intact = without(state.isr, news.lost_log);
+  const bool keeps_eligible = draft.policy().keeps_eligible;
+  auto intact = without(state.isr, news.lost_log);
+  if (keeps_eligible) intact = without(std::move(intact), news.lost_unsynced);
   // A restart counts as a failure while some member stayed up. If none did, they all stand as they were.
   auto isr = those(intact, [&](NodeId broker) { return is_online(broker) && !restarted(broker); });
   if (isr.empty()) isr = those(intact, is_online);
 
   const auto in_isr = [&](NodeId broker) { return has_broker(isr, broker); };
-  const auto leader = in_isr(state.leader) ? state.leader : first_of(state.replicas, in_isr);
-  // With no leader, the ISR goes on naming the replicas that may lead again.
-  if (leader == no_node) isr = intact;
+  auto leader = in_isr(state.leader) ? state.leader : first_of(state.replicas, in_isr);
+  auto strategy = ElectionStrategy::offline;
+  if (leader == no_node && (keeps_eligible || state.isr.empty())) {
+    strategy = elect_from_outside_the_isr(draft, change, news, leader);
+    if (leader != no_node) isr = {leader};
+  } else if (leader == no_node) {
+    // The ISR goes on naming the replicas that may lead again.
+    isr = intact;
+  }
 
   // A leader replicates before it syncs, so after a restart its old epoch may name records that it no longer has.
   const bool new_leadership = leader != state.leader || restarted(leader) || news.needs_new_epoch;
@@ -193,7 +259,7 @@ void settle_partition(Draft& draft, const PartitionImage& partition, const Repli
   } else if (directories_changed && !change.has_steps()) {
     change.step(false);
   }
-  change.commit(ElectionStrategy::offline, news);
+  change.commit(strategy, news);
 }
 
 bool elect_preferred(Draft& draft, const PartitionImage& partition, NodeId broker, ElectionTrigger trigger) {
@@ -231,7 +297,7 @@ void reassign_partition(Draft& draft, const PartitionImage& partition, const std
   PartitionChange change(draft, partition);
   auto& state = change.state;
   const auto unwanted = without(old.replicas, replicas);
-  if (!old.isr.empty() && has_all(unwanted, old.isr)) change.elect_unclean(change.first_online(origin));
+  if (!old.heirs().empty() && has_all(unwanted, old.heirs())) change.elect_unclean(change.first_online(origin));
   const bool in_turn = draft.policy().step_by_step;
   if (in_turn) change.leave_isr_in_turn(unwanted);
   state.isr = without(state.isr, unwanted);

@@ -16,7 +16,12 @@ struct ReplicaNews {
   std::vector<NodeId> lost_directory;  // Their log directory has failed.
   // A replica's log has shrunk within one broker epoch, so its leader must forget how far it had come.
   bool needs_new_epoch = false;
+  std::vector<NodeId> lost_unsynced;  // Of `restarted`, those that may have lost records that they counted as stored.
 };
+
+// Brings the eligible replicas and the last known leader of `state`, which follows `old`, up to date.
+void follow_eligibility(const Draft& draft, const PartitionState& old, PartitionState& state,
+                        const ReplicaNews& news = {});
 
 // Makes the change that the partition needs now, if any: its first leader, an ISR without those that failed, or the
 // offline election. A restarted replica never goes on leading in the same epoch.

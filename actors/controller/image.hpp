@@ -80,6 +80,8 @@ class ClusterImage {
   [[nodiscard]] const Properties& overrides_of(ResourceType type, const std::string& name) const;
 
   [[nodiscard]] ProducerId next_producer_id() const { return next_producer_id_; }
+  // Empty in ZooKeeper mode, where the registrars keep it.
+  [[nodiscard]] const std::string& cluster_id() const { return cluster_id_; }
 
  private:
   void replay(const LiveBrokersRecord& record);
@@ -95,6 +97,7 @@ class ClusterImage {
   void replay(const BrokerStoppingRecord& record);
   void replay(const BrokerForgottenRecord& record);
   void replay(const NoOpRecord& /*record*/) {}
+  void replay(const ClusterIdRecord& record) { cluster_id_ = record.cluster_id; }
   void grow(TopicImage& topic, const TopicRecord& record) const;
   void follow_brokers(PartitionImage& partition) const;
   void follow_brokers(TopicImage& topic) const;
@@ -107,6 +110,7 @@ class ClusterImage {
   std::set<NodeId> stopping_brokers_;
   Overrides overrides_;
   ProducerId next_producer_id_ = 0;
+  std::string cluster_id_;
 };
 
 }  // namespace understudy

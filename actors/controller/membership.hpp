@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "protocol/metadata_records.hpp"
 #include "runtime/context.hpp"
 #include "runtime/settings/settings.hpp"
 
@@ -18,16 +19,28 @@ struct Registration {
   Uuid directory_id;
   std::vector<PartitionId> damaged;  // Logs that lost synced records. The broker leaves their ISRs.
   std::vector<PartitionId> offline;  // Replicas in a log directory that has failed. ReplicasFailed adds to them.
+  bool lost_unsynced = false;
+
+  // Takes in a DamageHandled or a ReplicasFailed, and says whether the message is one.
+  bool follow(const Message& message);
+  // Of the broker that `context` is on, with no epoch yet.
+  [[nodiscard]] BrokerRegistration of(const Context& context) const;
 };
 
-// Spawns this node's registrar, which keeps the broker registered, and its controller candidate. The registrar sends
-// Registered to Role::broker at each registration, or RegistrationRefused.
+// In ZooKeeper mode. Spawns this node's registrar, which keeps the broker registered, and its controller candidate. The
+// registrar sends Registered to Role::broker at each registration, or RegistrationRefused.
 void join_cluster(Context& broker, const SharedSettings& settings, Registration registration,
                   std::vector<NodeId> starting_together);
 
 struct Registered {
   BrokerEpoch epoch = no_broker_epoch;
   std::string cluster_id;
+};
+
+// From a KRaft registrar. The broker sends its requests again.
+struct ControllerFound {
+  NodeId controller = no_node;
+  ControllerEpoch epoch{};
 };
 
 // The directory belongs to another cluster, or the metadata that it belongs with is gone.

@@ -15,7 +15,8 @@ std::vector<NodeId> origin_of(const PartitionState& state) { return without(stat
 
 // Whether the only ISR members are replicas that this target no longer wants.
 bool drops_whole_isr(const PartitionState& state, const std::vector<NodeId>& target) {
-  return !state.isr.empty() && without(state.isr, without(state.adding_replicas, target)).empty();
+  const auto heirs = state.heirs();
+  return !heirs.empty() && without(heirs, without(state.adding_replicas, target)).empty();
 }
 
 Failure check_factor(const ClusterImage& image, const std::string& topic, std::int32_t index,

@@ -26,19 +26,12 @@ class Registrar final : public Machine, private ZkClient::Listener {
         client_(context, *this, settings->zookeeper_session_timeout, heartbeat_timer) {}
 
   void receive(Message& message, const Sender& sender) override {
-    if (client_.receive(message)) return;
+    if (client_.receive(message) || registration_.follow(message)) return;
     if (auto* request = message.get_if<ZkRequest>()) {
       const auto answer = [this, sender](ZkOutcome outcome) {
         context_.reply(sender, SessionAnswer{std::move(outcome)});
       };
       ready_ ? client_.call(std::move(*request), answer) : answer(std::nullopt);
-    } else if (message.get_if<DamageHandled>() != nullptr) {
-      registration_.damaged.clear();
-    } else if (const auto* failed = message.get_if<ReplicasFailed>()) {
-      auto& offline = registration_.offline;
-      offline.insert(offline.end(), failed->partitions.begin(), failed->partitions.end());
-      std::ranges::sort(offline);
-      offline.erase(std::unique(offline.begin(), offline.end()), offline.end());
     } else if (message.get_if<LeaveCluster>() != nullptr) {
       leaver_ = sender;
       ready_ = false;
@@ -109,11 +102,7 @@ class Registrar final : public Machine, private ZkClient::Listener {
   // The watch tells when another session lets go of the id, or someone deletes the registration.
   void register_broker() {
     if (leaver_) return;
-    const BrokerRegistration broker{{context_.node(), no_broker_epoch, registration_.endpoint, registration_.rack},
-                                    context_.self().incarnation,
-                                    registration_.directory_id,
-                                    registration_.damaged,
-                                    registration_.offline};
+    const auto broker = registration_.of(context_);
     ZkRequest request{{zk::create_ephemeral(own_path(), znodes::format_broker(broker, context_.wall_clock())),
                        zk::watching(zk::exists(own_path()))}};
     client_.call(std::move(request), [this](const ZkOutcome& outcome) {

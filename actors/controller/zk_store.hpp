@@ -64,6 +64,7 @@ class ZkStore final : public MetadataStore {
   void add(const BrokerStoppingRecord& /*record*/) {}
   void add(const LiveBrokersRecord& /*record*/) {}
   void add(const ReplicasDeletedRecord& /*record*/) {}
+  void add(const ClusterIdRecord& /*record*/) {}
   void add(const RegistrationsHandledRecord& record);
   void add(const TopicRecord& record);
   void add(const PartitionRecord& record);

@@ -51,7 +51,7 @@ struct Address {
   return partition_address(node, Role::replica, partition);
 }
 
-// As users write it: broker:2, zookeeper.
+// As users write it: broker:2, controller:101, zookeeper.
 [[nodiscard]] std::string node_name(NodeId node);
 
 }  // namespace understudy

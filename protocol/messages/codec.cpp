@@ -8,6 +8,7 @@
 #include "protocol/messages/groups.hpp"
 #include "protocol/messages/inspection.hpp"
 #include "protocol/messages/operation.hpp"
+#include "protocol/messages/quorum.hpp"
 #include "protocol/messages/replication.hpp"
 #include "protocol/messages/transactions.hpp"
 #include "protocol/messages/zookeeper.hpp"
@@ -39,6 +40,7 @@ const Codecs& codecs() {
     add(codecs, GroupMessages());
     add(codecs, InspectionMessages());
     add(codecs, OperationMessages());
+    add(codecs, QuorumMessages());
     add(codecs, ReplicationMessages());
     add(codecs, TransactionMessages());
     add(codecs, ZooKeeperMessages());

@@ -13,7 +13,7 @@ namespace understudy {
 // Throws Malformed.
 [[nodiscard]] Message unpack_message(ByteSpan bytes);
 
-// The types that brokers and ZooKeeper send to each other, sorted.
+// The types that brokers, voters and ZooKeeper send to each other, sorted.
 [[nodiscard]] std::vector<std::string_view> message_names();
 
 }  // namespace understudy

@@ -10,7 +10,7 @@
 
 namespace understudy {
 
-// To Role::zookeeper: ends these brokers' sessions at one instant.
+// To Role::zookeeper, or to the active KRaft controller: ends these brokers' sessions at one instant.
 struct ExpireSessions {
   std::vector<NodeId> brokers;
   bool only_count = false;

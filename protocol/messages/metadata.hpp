@@ -57,13 +57,22 @@ struct PartitionState {
   LeaderEpoch leader_epoch = no_leader_epoch;  // Stays so until the partition first has a leader.
   PartitionEpoch partition_epoch{};
   std::vector<NodeId> replicas;  // During a reassignment: the target, and then those that are leaving.
-  std::vector<NodeId> isr;       // Empty only if the last member lost its log.
+  std::vector<NodeId> isr;       // Empty if the last member lost its log, or is among `eligible`.
   std::vector<NodeId> adding_replicas;
   std::vector<NodeId> removing_replicas;
   // Those in a log directory that has failed, until their broker registers without them. A dead broker's are not named.
   std::vector<NodeId> offline_replicas;
+  // KIP-966, in KRaft mode: they left the ISR as it fell below its minimum, so they have every committed record.
+  std::vector<NodeId> eligible;
+  NodeId last_known_leader = no_node;  // The same, while there is no leader.
   UNDERSTUDY_FIELDS(id, leader, leader_epoch, partition_epoch, replicas, isr, adding_replicas, removing_replicas,
-                    offline_replicas)
+                    offline_replicas, eligible, last_known_leader)
+
+  // Those that may lead next without an unclean election.
+  [[nodiscard]] std::vector<NodeId> heirs() const {
+    if (!isr.empty()) return isr;
+    return eligible.empty() && last_known_leader != no_node ? std::vector{last_known_leader} : eligible;
+  }
 
   [[nodiscard]] bool is_being_reassigned() const { return !adding_replicas.empty() || !removing_replicas.empty(); }
 };

@@ -10,7 +10,7 @@
 
 namespace understudy {
 
-// To Role::cluster, from a broker that has its first full commands, or from ZooKeeper once it has loaded.
+// To Role::cluster, from a broker that has its first full commands, or from ZooKeeper or a voter once it has loaded.
 struct NodeServing {
   UNDERSTUDY_FIELDS()
 };
@@ -21,7 +21,7 @@ struct NodeFailed {
   UNDERSTUDY_FIELDS(reason)
 };
 
-// To Role::broker or Role::zookeeper when the whole cluster stops: store everything, then answer Flushed.
+// To each node's first actor when the whole cluster stops: store everything, then answer Flushed.
 struct FlushForStop {
   UNDERSTUDY_FIELDS()
 };
@@ -32,7 +32,7 @@ struct Flushed {
 
 // To Role::broker: a controlled shutdown. The broker hands over its partitions by the controlled.shutdown.* settings,
 // stores everything, gives up its registration and the controller's seat, and answers. The sender must then stop its
-// node. Every step has a time limit, so a broker that runs always answers.
+// node. Every step has a time limit, so a broker that runs always answers. A voter takes it too, and resigns.
 struct ShutDownBroker {
   UNDERSTUDY_FIELDS()
 };
@@ -64,7 +64,7 @@ struct OperationOutcome {
   UNDERSTUDY_FIELDS(error, message)
 };
 
-// To Role::controller on any broker.
+// To Role::controller on any node that has one.
 struct DescribeController {
   UNDERSTUDY_FIELDS()
 };
@@ -91,6 +91,22 @@ struct ControllerView {
   std::vector<NodeId> stopping_brokers;  // Live, and in a controlled shutdown.
   UNDERSTUDY_FIELDS(active, epoch, live_brokers, topics, partitions, topics_being_deleted, control_mailbox,
                     data_mailbox, stopping_brokers)
+};
+
+// To Role::controller on a KRaft voter.
+struct DescribeVoter {
+  UNDERSTUDY_FIELDS()
+};
+
+enum class VoterRole : std::uint8_t { joining, follower, prospective, candidate, leader };
+
+struct VoterView {
+  VoterRole role = VoterRole::joining;
+  ControllerEpoch epoch{};
+  NodeId leader = no_node;
+  Offset log_end = 0;
+  Offset committed = 0;
+  UNDERSTUDY_FIELDS(role, epoch, leader, log_end, committed)
 };
 
 // To Role::controller: deletes every topic and dynamic setting. With a prefix, deletes only the topics and the groups'
@@ -151,6 +167,6 @@ struct BrokerView {
 using OperationMessages =
     MessageList<NodeServing, NodeFailed, FlushForStop, Flushed, DescribeController, ControllerView, DescribeBroker,
                 BrokerView, ResetMetadata, MetadataReset, ForgetGroups, GroupsForgotten, CoordinatorRefusal,
-                ShutDownBroker, BrokerShutDown, PreferLeader, ForgetBroker, OperationOutcome>;
+                ShutDownBroker, BrokerShutDown, PreferLeader, ForgetBroker, OperationOutcome, DescribeVoter, VoterView>;
 
 }  // namespace understudy

@@ -78,6 +78,7 @@ struct RecoveredStore {
   std::vector<RecoveredLog> logs;
   std::vector<PartitionId> damaged;   // Logs that lost synced records, until forget_damage.
   std::vector<std::string> warnings;  // Each names a damaged file.
+  bool lost_unsynced = false;         // It may have. The store's actor fills this in.
 };
 
 // A stored batch failed its checksum, or a segment is cut short. The message names the file.

@@ -25,12 +25,20 @@ enum class ElectionTrigger : std::uint8_t {
   controlled_shutdown,
 };
 
-enum class ElectionStrategy : std::uint8_t { offline, reassignment, preferred_replica, controlled_shutdown };
+enum class ElectionStrategy : std::uint8_t {
+  offline,
+  reassignment,
+  preferred_replica,
+  controlled_shutdown,
+  eligible_replica,
+  last_known_leader
+};
 
 enum class PassedOverReason : std::uint8_t {
   broker_down,
   log_directory_failed,
   lost_log,
+  lost_unsynced,
   restarted,
   not_in_isr,
   shutting_down,

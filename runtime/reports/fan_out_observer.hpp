@@ -38,6 +38,7 @@ class FanOutObserver final : public Observer {
   void controller_elected(NodeId broker, ControllerEpoch epoch) override {
     each(&Observer::controller_elected, broker, epoch);
   }
+  void quorum_stepped(const QuorumReport& report) override { each(&Observer::quorum_stepped, report); }
   void topic_stored(const TopicId& topic, const std::string& name) override {
     each(&Observer::topic_stored, topic, name);
   }

@@ -64,6 +64,10 @@ Wording wording(ElectionStrategy strategy) {
   switch (strategy) {
     case ElectionStrategy::offline:
       return {"offline", "the first assigned replica that is live and in the ISR"};
+    case ElectionStrategy::eligible_replica:
+      return {"eligible-replica", "the first live replica that left the ISR with every committed record"};
+    case ElectionStrategy::last_known_leader:
+      return {"last-known-leader", "the last leader, as every in-sync replica may have lost unsynced records"};
     case ElectionStrategy::reassignment:
       return {"reassignment", "the first replica of the new assignment that is live and in the ISR"};
     case ElectionStrategy::preferred_replica:
@@ -82,6 +86,8 @@ Wording wording(PassedOverReason reason) {
       return {"log-directory-failed", "held the replica in a log directory that had failed"};
     case PassedOverReason::lost_log:
       return {"lost-log", "had lost its log"};
+    case PassedOverReason::lost_unsynced:
+      return {"lost-unsynced", "did not stop cleanly, and may have lost unsynced records"};
     case PassedOverReason::restarted:
       return {"restarted", "had restarted, and may have lost what it had not synced"};
     case PassedOverReason::not_in_isr:

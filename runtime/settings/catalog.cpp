@@ -93,6 +93,9 @@ template <auto Field>
 constexpr auto to_controller = to_part<&Settings::controller, Field>;
 
 template <auto Field>
+constexpr auto to_quorum = to_part<&Settings::quorum, Field>;
+
+template <auto Field>
 constexpr auto to_groups = to_part<&Settings::groups, Field>;
 
 template <auto Field>
@@ -146,6 +149,7 @@ using B = BatchRules;
 using C = ControllerSettings;
 using G = GroupSettings;
 using I = InternalTopicSettings;
+using Q = QuorumSettings;
 using X = TransactionSettings;
 
 // clang-format off
@@ -153,13 +157,18 @@ constexpr auto broker_rows = std::to_array<BrokerSetting>({
     {"add.partitions.to.txn.retry.backoff.max.ms", int32(0), {"100"}, to_transactions<&X::concurrent_hold>},
     {"auto.create.topics.enable", boolean, {"true"}, to<&S::auto_create_topics>},
     {"auto.leader.rebalance.enable", boolean, {"true"}, to_controller<&C::auto_leader_rebalance>},
+    {"broker.heartbeat.interval.ms", int32(1), {"2000", "250"}, to_quorum<&Q::heartbeat_interval>},
+    {"broker.session.timeout.ms", int32(10), {"9000", "1000"}, to_quorum<&Q::broker_session_timeout>},
     {"connections.max.idle.ms", int64(), {"600000"}, to<&S::connections_max_idle>},
     {"control.plane.separate", boolean, {"true"}, to_controller<&C::separate_control_plane>},
     {"controlled.shutdown.enable", boolean, {"true"}, to_controller<&C::controlled_shutdown>},
     {"controlled.shutdown.max.retries", int32(0), {"3"}, to_controller<&C::shutdown_attempts>},
     {"controlled.shutdown.retry.backoff.ms", int64(0), {"5000", "250"}, to_controller<&C::shutdown_backoff>},
+    {"controller.quorum.election.timeout.ms", int32(1), {"1000", "200"}, to_quorum<&Q::election_timeout>},
+    {"controller.quorum.fetch.timeout.ms", int32(10), {"2000", "800"}, to_quorum<&Q::fetch_timeout>},
     {"default.replication.factor", int32(1, INT16_MAX), {.compute = up_to_three}, to<&S::default_replication_factor>},
     {"delete.topic.enable", boolean, {"true"}, to<&S::delete_topic_enable>},
+    {"eligible.leader.replicas.enable", boolean, {"true"}, to_quorum<&Q::keeps_eligible_replicas>},
     {"fetch.max.bytes", int32(1024), {"57671680"}, to<&S::fetch_max_bytes>},
     {"follower.replication.throttled.rate", int64(0), {unlimited}, to<&S::follower_throttled_rate>},
     {"group.consumer.assignment.interval.ms", int32(0), {"1000", "0"}, to_groups<&G::consumer_assignment_interval>},
@@ -190,6 +199,8 @@ constexpr auto broker_rows = std::to_array<BrokerSetting>({
     {"log.sync", one_of("always lazy"), {"lazy", "always"}, apply_sync},
     {"max.incremental.fetch.session.cache.slots", int32(0), {"1000"}, to<&S::max_incremental_fetch_session_cache_slots>},
     {"max.request.partition.size.limit", int32(1), {"2000"}, to<&S::described_partitions_max>},
+    {"metadata.log.max.record.bytes.between.snapshots", int64(1), {"20971520", "262144"},
+     to_quorum<&Q::bytes_between_snapshots>},
     {"num.network.threads", int32(1, 256), {.compute = half_the_cores}, to<&S::network_threads>},
     {"num.partitions", int32(1), {"1"}, to<&S::num_partitions>},
     {"offset.metadata.max.bytes", int32(0), {"4096"}, to_groups<&G::offset_metadata_max_bytes>},

@@ -207,19 +207,29 @@ SettingDescription describe_as_set(const Settings& broker, const std::string& na
 
 }  // namespace
 
+std::string_view mode_name(Mode mode) { return mode == Mode::kraft ? "kraft" : "zookeeper"; }
+
+Mode parse_mode(std::string_view name) {
+  for (const auto mode : {Mode::zookeeper, Mode::kraft}) {
+    if (name == mode_name(mode)) return mode;
+  }
+  throw std::invalid_argument(quote(name) + " is neither zookeeper nor kraft");
+}
+
 bool is_broker_setting(std::string_view name) {
   return find_row(broker_catalog(), name) != nullptr || is_kafka_broker_setting(name);
 }
 
-Settings make_settings(Profile profile, std::int32_t broker_count, const Properties& given) {
+Settings make_settings(Profile profile, std::int32_t broker_count, const Properties& given, Mode mode) {
   for (const auto& [name, text] : given) {
     if (!is_broker_setting(name)) refuse_name(name);
   }
-  return resolve_broker({.profile = profile, .given = given, .broker_count = broker_count});
+  return resolve_broker({.profile = profile, .mode = mode, .given = given, .broker_count = broker_count});
 }
 
 Settings with_dynamic(const Settings& broker, Properties dynamic_default, Properties dynamic_broker) {
   return resolve_broker({.profile = broker.profile,
+                         .mode = broker.mode,
                          .given = broker.given,
                          .dynamic_default = std::move(dynamic_default),
                          .dynamic_broker = std::move(dynamic_broker),

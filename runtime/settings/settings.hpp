@@ -6,6 +6,7 @@
 #include <memory>
 #include <span>
 #include <string>
+#include <string_view>
 #include <utility>
 #include <vector>
 
@@ -19,6 +20,13 @@ namespace understudy {
 struct KafkaRelease;
 
 enum class Profile : std::uint8_t { fast, kafka };
+
+// Where the metadata lives.
+enum class Mode : std::uint8_t { zookeeper, kraft };
+
+[[nodiscard]] std::string_view mode_name(Mode mode);
+// Throws std::invalid_argument.
+[[nodiscard]] Mode parse_mode(std::string_view name);
 
 // As a replication throttle's bytes a second.
 inline constexpr std::int64_t unthrottled = INT64_MAX;
@@ -103,8 +111,18 @@ struct ControllerSettings {
   Milliseconds shutdown_backoff{};
 };
 
+struct QuorumSettings {
+  Milliseconds broker_session_timeout{};
+  Milliseconds heartbeat_interval{};
+  Milliseconds fetch_timeout{};  // How long a voter or a broker waits to hear from the leader.
+  Milliseconds election_timeout{};
+  std::int64_t bytes_between_snapshots = 0;
+  bool keeps_eligible_replicas = false;
+};
+
 struct Settings {
   Profile profile = Profile::fast;
+  Mode mode = Mode::zookeeper;
   Properties given;  // What the user set, by Kafka's names.
   // What clients have set since, for all brokers and for this one. Each wins over the one before.
   Properties dynamic_default;
@@ -144,17 +162,24 @@ struct Settings {
   std::int32_t transaction_state_log_min_isr = 0;
   Milliseconds offsets_commit_timeout{};  // How long either kind of coordinator waits for a write.
   ControllerSettings controller;
+  QuorumSettings quorum;
   GroupSettings groups;
   TransactionSettings transactions;
 
   TopicSettings topic_defaults;
+
+  // How long a silent broker stays live.
+  [[nodiscard]] Milliseconds session_timeout() const {
+    return mode == Mode::kraft ? quorum.broker_session_timeout : zookeeper_session_timeout;
+  }
 };
 
 using SharedSettings = std::shared_ptr<const Settings>;
 
 // The profile's defaults for a cluster of `broker_count`, under `given`. Throws std::invalid_argument, with a message
 // for the user, for a bad value or an unknown name.
-[[nodiscard]] Settings make_settings(Profile profile, std::int32_t broker_count, const Properties& given = {});
+[[nodiscard]] Settings make_settings(Profile profile, std::int32_t broker_count, const Properties& given = {},
+                                     Mode mode = Mode::zookeeper);
 
 // `broker` with these in place of its dynamic settings. They must have passed check_broker_overrides.
 [[nodiscard]] Settings with_dynamic(const Settings& broker, Properties dynamic_default, Properties dynamic_broker);

@@ -43,7 +43,7 @@ void ConditionArguments::describe(Options& options) {
   options.value(
       "subject", "NAME", subject_,
       "A partition, such as orders-0, for leader, offline and isr; a group for group and lag; a fault's id for fired");
-  options.value("--not", "ID", other_than_, "For leader and controller: any broker but this one");
+  options.value("--not", "ID", other_than_, "For leader and controller: any node but this one");
   options.number("--size", size_, 0, INT16_MAX, "For isr: exactly this many members (default: every replica)");
   options.number("--members", members_, 0, INT32_MAX, "For group: exactly this many members");
   options.number("--after-generation", after_generation_, 0, INT32_MAX, "For group: a later generation or epoch");

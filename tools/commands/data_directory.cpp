@@ -13,6 +13,7 @@
 #include <ranges>
 
 #include "actors/cluster/fault.hpp"
+#include "actors/quorum/voter_store.hpp"
 #include "protocol/records/crc32c.hpp"
 #include "runtime/disk/disk.hpp"
 #include "runtime/runtime.hpp"
@@ -28,6 +29,7 @@ constexpr std::size_t rack_size_max = 255;
 constexpr std::string_view format_prefix = "format ";
 constexpr std::string_view format_line = "format 1";
 constexpr std::string_view broker_prefix = "broker ";
+constexpr std::string_view voter_prefix = "voter ";
 constexpr std::int32_t default_broker_count = 3;
 
 // What an interrupted first start, a mounted volume or a repository may leave in a directory that is as good as empty.
@@ -36,10 +38,11 @@ constexpr std::array<std::string_view, 5> harmless_names = {description_draft, "
 
 std::string checksum_line(std::string_view lines) { return fmt::format("crc32c {:08x}\n", crc32c(as_bytes(lines))); }
 
-std::string description_text(const ClusterShape& shape) {
+std::string description_text(const ClusterShape& shape, const std::vector<NodeId>& voters) {
   auto lines = fmt::format("{}\n", format_line);
   for (const auto& [id, rack] : shape)
     lines += fmt::format("{}{}{}\n", broker_prefix, raw(id), rack ? ":" + *rack : "");
+  for (const auto voter : voters) lines += fmt::format("{}{}\n", voter_prefix, node_name(voter));
   return lines + checksum_line(lines);
 }
 
@@ -131,11 +134,17 @@ void DataDirectory::inspect() {
   bool has_broker_files = false;
   for (const auto& name : names) {
     const auto id = parse_number<std::int32_t>(std::string_view(name).substr(name.rfind('-') + 1));
-    if (!id || name != node_directory_name(NodeId{*id})) continue;
-    has_broker_files = true;
-    if (description_damaged_) stored_.try_emplace(NodeId{*id});
+    if (!id) continue;
+    const bool is_broker = name == node_directory_name(NodeId{*id});
+    has_broker_files = has_broker_files || is_broker;
+    if (!description_damaged_) continue;
+    if (is_broker) stored_.try_emplace(NodeId{*id});
+    if (std::filesystem::is_directory(path_ / name / metadata_folder)) {
+      voters_.push_back(is_broker ? NodeId{*id} : controller_node(*id));
+    }
   }
-  if (has_broker_files && std::ranges::count(names, zookeeper) == 0) {
+  std::ranges::sort(voters_);
+  if (has_broker_files && voters_.empty() && std::ranges::count(names, zookeeper) == 0) {
     throw std::runtime_error(fmt::format(
         "{} is missing, and without that metadata the brokers' logs cannot be used; restore it, or delete {} "
         "to start an empty cluster",
@@ -155,6 +164,7 @@ void DataDirectory::read_description() {
   }
   for (const auto line : lines) {
     if (line.starts_with(broker_prefix)) add_broker(stored_, line.substr(broker_prefix.size()));
+    if (line.starts_with(voter_prefix)) voters_.push_back(parse_node_name(line.substr(voter_prefix.size())));
   }
 }
 
@@ -184,7 +194,11 @@ ClusterShape DataDirectory::choose_shape(ClusterShape named, std::optional<std::
   return named;
 }
 
-void DataDirectory::claim(const ClusterShape& shape) {
+std::optional<std::vector<NodeId>> DataDirectory::stored_voters() const {
+  return stored_.empty() ? std::nullopt : std::optional(voters_);
+}
+
+void DataDirectory::claim(const ClusterShape& shape, std::vector<NodeId> voters) {
   if (ephemeral_) {
     if (::mkdir(path_.c_str(), 0700) != 0) fail("create", path_);
     remove_at_end_ = true;
@@ -200,7 +214,8 @@ void DataDirectory::claim(const ClusterShape& shape) {
   if (::access(path_.c_str(), W_OK) != 0) fail("write to", path_);
   if (!files->size(".gitignore")) write_file(*files, ".gitignore", "*\n");
   // It exists before any broker's directory does, so its absence always means that it was lost.
-  const bool is_new = files->make_directory(node_directory_name(zookeeper_node));
+  voters_ = std::move(voters);
+  const bool is_new = voters_.empty() && files->make_directory(node_directory_name(zookeeper_node));
   if (shape != stored_ || description_damaged_ || is_new) write_description(shape);
 }
 
@@ -217,7 +232,7 @@ void DataDirectory::reshape(const ClusterShape& shape) {
 void DataDirectory::write_description(const ClusterShape& shape) {
   const auto files = make_posix_file_system(path_, true);
   files->remove(description_draft);
-  write_file(*files, description_draft, description_text(shape));
+  write_file(*files, description_draft, description_text(shape, voters_));
   files->sync(description_draft);
   files->rename(description_draft, description_file);
   stored_ = shape;

@@ -4,6 +4,7 @@
 #include <map>
 #include <optional>
 #include <string>
+#include <vector>
 
 #include "protocol/ids.hpp"
 #include "tools/commands/janitor.hpp"
@@ -37,8 +38,11 @@ class DataDirectory {
   // broker.
   [[nodiscard]] ClusterShape choose_shape(ClusterShape named, std::optional<std::int32_t> count) const;
 
+  // Nothing if no cluster has run here, and none if it was in ZooKeeper mode.
+  [[nodiscard]] std::optional<std::vector<NodeId>> stored_voters() const;
+
   // Makes the directory if need be, and records the shape.
-  void claim(const ClusterShape& shape);
+  void claim(const ClusterShape& shape, std::vector<NodeId> voters = {});
   // After `claim`: records that brokers have been added or removed.
   void reshape(const ClusterShape& shape);
 
@@ -54,6 +58,7 @@ class DataDirectory {
   std::optional<Janitor> janitor_;
   int descriptor_ = -1;
   ClusterShape stored_;
+  std::vector<NodeId> voters_;
   bool description_damaged_ = false;
 };
 

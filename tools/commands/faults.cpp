@@ -104,7 +104,7 @@ std::string fault_help() {
   return text +
          "\nTargets:\n"
          "  broker:2  broker:1,3  rack:NAME  controller  leader:orders-0  follower:orders-0  coordinator:GROUP\n"
-         "  zookeeper  clients  random  all\n\n"
+         "  controller:101  zookeeper  metadata  clients  random  all\n\n"
          "Examples:\n"
          "  understudy fault kill leader:orders-0\n"
          "  understudy fault pause controller --for 5s\n"

@@ -164,7 +164,7 @@ class Explain final : public PartitionCommand {
 
   static std::string reasons(const Json& election) {
     Rows rows{{"Election", fmt::format("at {:.3f}s, by the controller on {}", election.at("time_s").get<double>(),
-                                       broker_name(election.at("controller")))}};
+                                       cell(election.at("controller_node")))}};
     if (election.at("old_leader") != raw(no_node))
       rows.push_back({"Old leader", broker_name(election.at("old_leader"))});
     if (!election.at("fault").is_null()) rows.push_back({"Fault", cell(election.at("fault"))});

@@ -23,7 +23,8 @@ class Simulate final : public Command {
   void describe(Options& options) override {
     options.value("--seed", "N", first_, "Run this seed; with --seeds, the first to run (default 1)");
     options.number("--seeds", count_, 1, INT32_MAX, "Run this many seeds (default 100, or 1 with --seed)");
-    options.value("--mode", "MODE", mode_, "Where the metadata lives: zookeeper");
+    options.add({"--mode", "zookeeper|kraft", "Where the metadata lives (default: zookeeper)", false, false,
+                 [this](const std::string& name) { seed_options_.mode = parse_mode(name); }});
     options.number("--jobs", jobs_, 1, 1024, "Seeds to run at once (default: one for each core)");
     options.flag("--fail-fast", fail_fast_, "Start no more seeds after a failure");
     options.flag("--no-shrink", no_shrink_, "Do not shrink the first failure and save it as seed-N.scenario");
@@ -35,7 +36,7 @@ class Simulate final : public Command {
   }
 
   ExitStatus run_alone(Output& output) override {
-    if (mode_ != "zookeeper") throw std::invalid_argument("--mode: " + quote(mode_) + " is not zookeeper");
+    probes_ = simulation::all_probes(seed_options_.mode);
     total_ = count_.value_or(first_ ? 1 : 100);
     const auto began = WallClock::now();
     std::vector<std::future<void>> workers;
@@ -81,7 +82,8 @@ class Simulate final : public Command {
     Finished finished{simulation::run_seed(seed, seed_options_)};
     finished.wall = WallClock::now() - began;
     if (twice_ && finished.result.ok() &&
-        simulation::run_seed(seed, {.steady = seed_options_.steady}).trace_hash != finished.result.trace_hash) {
+        simulation::run_seed(seed, {.steady = seed_options_.steady, .mode = seed_options_.mode}).trace_hash !=
+            finished.result.trace_hash) {
       finished.result.invariant = "determinism";
       finished.result.detail = "a second run gave another trace";
     }
@@ -97,8 +99,7 @@ class Simulate final : public Command {
     simulated_ += result.simulated;
     busy_ += finished.wall;
     const auto hash = fmt::format("{:016x}", result.trace_hash);
-    const auto replay = fmt::format("understudy simulate --seed {}{}{}", result.seed, result.steady ? " --steady" : "",
-                                    twice_ ? " --twice" : "");
+    const auto replay = fmt::format("understudy simulate {}{}", result.options(), twice_ ? " --twice" : "");
     if (json) {
       Json line{{"seed", result.seed},
                 {"ok", result.ok()},
@@ -155,7 +156,6 @@ class Simulate final : public Command {
 
   std::optional<std::uint64_t> first_;
   std::optional<std::uint64_t> count_;
-  std::string mode_ = "zookeeper";
   std::uint64_t jobs_ = std::max(1U, std::thread::hardware_concurrency());
   bool fail_fast_ = false;
   bool twice_ = false;
@@ -171,7 +171,7 @@ class Simulate final : public Command {
   std::uint64_t reported_ = 0;
   std::uint64_t failures_ = 0;
   std::optional<SeedResult> first_failure_;
-  simulation::ProbeCounts probes_ = simulation::all_probes();
+  simulation::ProbeCounts probes_;
   Duration simulated_{};
   Duration busy_{};
 };

@@ -33,6 +33,7 @@ std::string partitions_text(const Json& partitions, bool is_view = false) {
     }
     if (row.contains("offline_replicas"))
       notes.push_back("failed log directory on " + cell(row.at("offline_replicas")));
+    if (row.contains("eligible")) notes.push_back("eligible to lead: " + cell(row.at("eligible")));
     if (row.contains("deposed_leaders")) notes.push_back(cell(row.at("deposed_leaders")) + " still acts as leader");
     if (is_view && !row.at("actual_leader").is_null() && row.at("actual_leader") != row.at("leader")) {
       notes.push_back((row.at("role") == "leader" ? "split brain: the leader is " : "stale: the leader is ") +
@@ -58,11 +59,12 @@ std::string view_text(const Json& view) {
   const auto& actual = view.at("actual_controller");
   auto belief = controller.is_null()
                     ? "none"
-                    : fmt::format("broker:{}, epoch {}", cell(controller), cell(view.at("controller_epoch")));
+                    : fmt::format("{}, epoch {}", cell(view.at("controller_node")), cell(view.at("controller_epoch")));
   if (actual != controller) {
-    belief += actual.is_null() ? "  (no controller answers)"
-                               : fmt::format("  ({}: the controller is broker:{})",
-                                             controller == view.at("as") ? "split brain" : "stale", cell(actual));
+    belief += actual.is_null()
+                  ? "  (no controller answers)"
+                  : fmt::format("  ({}: the controller is {})", controller == view.at("as") ? "split brain" : "stale",
+                                cell(view.at("actual_controller_node")));
   }
   return table({{"As seen by", "broker:" + cell(view.at("as"))},
                 {"Controller", belief},
@@ -145,8 +147,22 @@ std::string status_text(const Json& cluster) {
                     broker.at("id") == controller ? "controller, epoch " + cell(cluster.at("controller_epoch")) : ""});
     note_failure(rows.back().front(), broker);
   }
-  rows.push_back({"zookeeper", node_state_text(cluster.at("zookeeper"))});
-  note_failure("zookeeper", cluster.at("zookeeper"));
+  if (cluster.contains("zookeeper")) {
+    rows.push_back({"zookeeper", node_state_text(cluster.at("zookeeper"))});
+    note_failure("zookeeper", cluster.at("zookeeper"));
+  }
+  for (const auto& voter : cluster.value("voters", Json::array())) {
+    const auto name = cell(voter.at("node"));
+    auto row = std::ranges::find(rows, name, [](const auto& cells) { return cells.front(); });
+    if (row == rows.end()) {
+      row = rows.insert(row, {name, node_state_text(voter), "-", "-", ""});
+      note_failure(name, voter);
+    }
+    if (voter.at("role").is_null()) continue;
+    row->back() =
+        fmt::format("{}, epoch {}, log end {}", voter.at("id") == controller ? "controller" : cell(voter.at("role")),
+                    cell(voter.at("epoch")), cell(voter.at("log_end")));
+  }
   for (const auto& fault : cluster.at("faults")) notes += fault_text(fault) + "\n";
   return fmt::format("{}\n{}{}", table(rows), notes.empty() ? "" : notes + "\n",
                      controller.is_null() ? "No controller is active, so the partitions are unknown.\n"

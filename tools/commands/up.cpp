@@ -76,7 +76,7 @@ class Up final : public Command {
     std::optional<ControlServer> control;
     DataDirectory directory(ephemeral_ ? std::nullopt : std::optional(data_.value_or(default_data_directory)));
     const auto shape = directory.choose_shape(arguments_.named_brokers, arguments_.broker_count);
-    auto spec = arguments_.plan(shape, environ, output);
+    auto spec = arguments_.plan(shape, arguments_.voters(shape, directory.stored_voters()), environ, output);
     const auto runtime = make_live_runtime({.loops = spec.settings->network_threads,
                                             .data_directory = directory.path(),
                                             .really_sync = !ephemeral_,
@@ -86,7 +86,7 @@ class Up final : public Command {
     runtime_ = runtime.get();
     arguments_.reserve_ports(*runtime, spec);
     open_control_port(control);
-    directory.claim(shape);
+    directory.claim(shape, spec.voters);
 
     const Running running{spec, directory, *control, output};
     start_cluster(*runtime, spec, [&](Script& script) { return operate(script, running); });
@@ -239,6 +239,7 @@ CommandEntry up_command() {
           "Settings have Kafka's names. KAFKA_FOO_BAR in the environment sets foo.bar, below --config and --set.\n\n"
           "Examples:\n"
           "  understudy up --topic orders:3\n"
+          "  understudy up --mode kraft --combined\n"
           "  understudy up --ephemeral --port 0 --json --exit-on-stdin-close\n"
           "  understudy up --broker 1:east --broker 2:west --set min.insync.replicas=1 --detach",
           make_command<Up>};

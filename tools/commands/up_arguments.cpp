@@ -1,6 +1,7 @@
 #include "tools/commands/up_arguments.hpp"
 
 #include <algorithm>
+#include <ranges>
 #include <set>
 #include <system_error>
 
@@ -14,6 +15,7 @@ namespace understudy {
 namespace {
 
 constexpr std::int32_t brokers_max = 1000;
+constexpr std::int32_t voters_max = 9;
 constexpr std::size_t description_mebibytes_max = 256;
 constexpr std::int32_t port_max = 65535;
 constexpr std::int32_t default_zookeeper_port = 2181;
@@ -82,11 +84,6 @@ void add_likeness(UpArguments& arguments, const std::string& path) {
   arguments.keeps_displaced_leaders = cluster.has_displaced_leader;
 }
 
-void check_mode(const std::string& mode) {
-  if (mode == "kraft") throw std::invalid_argument("kraft is not available; the only mode is zookeeper");
-  if (mode != "zookeeper") throw std::invalid_argument(quote(mode) + " is not a mode; the only one is zookeeper");
-}
-
 Profile parse_profile(const std::string& name) {
   if (name != "fast" && name != "kafka") throw std::invalid_argument(quote(name) + " is neither fast nor kafka");
   return name == "fast" ? Profile::fast : Profile::kafka;
@@ -141,7 +138,10 @@ void UpArguments::describe(Options& options) {
   add("--like", "FILE", false,
       "Copy the brokers, topics, replicas and leaders in saved `kafka-topics --describe` output",
       [this](const std::string& path) { add_likeness(*this, path); });
-  add("--mode", "zookeeper", false, "Where metadata lives", check_mode);
+  add("--mode", "zookeeper|kraft", false, "Where the metadata lives (default: zookeeper, or as stored)",
+      [this](const std::string& text) { mode = parse_mode(text); });
+  options.flag("--combined", combined, "In KRaft mode, make the first brokers the voters");
+  options.number("--controllers", controller_count, 1, voters_max, "In KRaft mode, how many voters (default: 3)");
   add("--profile", "fast|kafka", false, "Quick failover and synced writes (the default), or Kafka's own defaults",
       [this](const std::string& text) { profile = parse_profile(text); });
   add("--kafka-version", "X.Y", false, "Serve only the API versions of this Kafka release, such as 2.8",
@@ -167,7 +167,41 @@ void UpArguments::describe(Options& options) {
   });
 }
 
-ClusterSpec UpArguments::plan(const ClusterShape& shape, const char* const* environment, Output& output) const {
+std::string mode_options(const std::vector<NodeId>& voters) {
+  if (voters.empty()) return "--mode zookeeper";
+  return fmt::format("--mode kraft{} --controllers {}", is_controller_node(voters.front()) ? "" : " --combined",
+                     voters.size());
+}
+
+std::vector<NodeId> UpArguments::voters(const ClusterShape& shape,
+                                        const std::optional<std::vector<NodeId>>& stored) const {
+  const bool is_kraft = mode ? mode == Mode::kraft : stored && !stored->empty();
+  if (!is_kraft && (combined || controller_count)) {
+    throw std::invalid_argument("--combined and --controllers need --mode kraft");
+  }
+  if (is_kraft && zookeeper_port)
+    throw std::invalid_argument("--zookeeper-port needs ZooKeeper, which KRaft mode lacks");
+  if (!stored) {
+    const auto brokers = std::views::keys(shape);
+    return is_kraft ? choose_voters({brokers.begin(), brokers.end()}, combined, controller_count)
+                    : std::vector<NodeId>();
+  }
+  if (is_kraft == stored->empty() || (combined && is_controller_node(stored->front())) ||
+      (controller_count && *controller_count != std::ssize(*stored))) {
+    throw std::runtime_error(fmt::format(
+        "the data directory holds a cluster of `{}`, and another kind could not use its metadata; run `up` without "
+        "these options, or use another --data",
+        mode_options(*stored)));
+  }
+  return *stored;
+}
+
+ClusterSpec UpArguments::plan(const ClusterShape& shape, std::vector<NodeId> voters, const char* const* environment,
+                              Output& output) const {
+  for (const auto voter : voters) {
+    if (!is_controller_node(voter) || !shape.contains(NodeId{shown_id(voter)})) continue;
+    throw std::invalid_argument(fmt::format("--broker: {} is a controller's id", voter));
+  }
   const auto count = static_cast<std::int32_t>(shape.size());
   if (port != 0 && port + count - 1 > port_max) {
     throw std::invalid_argument(fmt::format("--port: {} brokers do not fit between {} and {}", count, port, port_max));
@@ -182,7 +216,8 @@ ClusterSpec UpArguments::plan(const ClusterShape& shape, const char* const* envi
   std::set<std::string> ignored(variables.unknown_variables.begin(), variables.unknown_variables.end());
   const auto settle = [&](Properties given, NodeId broker) {
     if (assignments.contains(broker)) add_source(given, "--set", [&] { return assignments.at(broker); });
-    auto settings = std::make_shared<const Settings>(make_settings(profile, count, given));
+    auto settings = std::make_shared<const Settings>(
+        make_settings(profile, count, given, voters.empty() ? Mode::zookeeper : Mode::kraft));
     check_replicas("default.replication.factor", settings->default_replication_factor, count);
     for (auto& name : ignored_settings(given)) ignored.insert(std::move(name));
     return settings;
@@ -201,7 +236,7 @@ ClusterSpec UpArguments::plan(const ClusterShape& shape, const char* const* envi
                       rebalance);
   }
 
-  ClusterSpec spec{.settings = settle(given, no_node), .topics = topics};
+  ClusterSpec spec{.settings = settle(given, no_node), .topics = topics, .voters = voters};
   for (const auto& [id, rack] : shape) {
     const auto settings = assignments.contains(id) ? settle(spec.settings->given, id) : spec.settings;
     spec.brokers.push_back({.id = id, .rack = rack, .settings = settings});
@@ -231,7 +266,7 @@ void UpArguments::reserve_ports(Runtime& runtime, ClusterSpec& spec) const {
     broker.advertised = {advertise.empty() ? fallback : advertise, broker.port};
     if (port != 0) ++wanted;
   }
-  spec.zookeeper_port = reserve_zookeeper_port(runtime, *this);
+  if (spec.voters.empty()) spec.zookeeper_port = reserve_zookeeper_port(runtime, *this);
 }
 
 }  // namespace understudy

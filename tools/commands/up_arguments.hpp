@@ -13,8 +13,12 @@ struct UpArguments {
 
   void describe(Options& options);
 
+  // None in ZooKeeper mode. `stored` are those of a cluster that has run before, which the options must not contradict.
+  [[nodiscard]] std::vector<NodeId> voters(const ClusterShape& shape,
+                                           const std::optional<std::vector<NodeId>>& stored = {}) const;
   // Gives the cluster without its ports, and names the settings that it ignores on `output`.
-  [[nodiscard]] ClusterSpec plan(const ClusterShape& shape, const char* const* environment, Output& output) const;
+  [[nodiscard]] ClusterSpec plan(const ClusterShape& shape, std::vector<NodeId> voters, const char* const* environment,
+                                 Output& output) const;
   void reserve_ports(Runtime& runtime, ClusterSpec& spec) const;
 
   std::optional<std::int32_t> broker_count;
@@ -22,6 +26,9 @@ struct UpArguments {
   std::vector<TopicRequest> topics;
   std::vector<std::string> likeness_notes;  // Where the cluster differs from the file of --like.
   bool keeps_displaced_leaders = false;
+  std::optional<Mode> mode;
+  bool combined = false;
+  std::optional<std::int32_t> controller_count;
   Profile profile = Profile::fast;
   std::optional<std::string> config_file;
   std::map<NodeId, Properties> assignments;  // From --set. Those for every broker are under no_node.
@@ -30,6 +37,9 @@ struct UpArguments {
   std::string listen = "localhost";
   std::string advertise;
 };
+
+// The options of `up` that give a cluster these voters.
+[[nodiscard]] std::string mode_options(const std::vector<NodeId>& voters);
 
 // Returns once every broker serves and every topic exists and can be written. Throws std::runtime_error.
 Task<> await_ready(Script& script, const std::vector<TopicRequest>& topics, const Settings& settings, Output& output);

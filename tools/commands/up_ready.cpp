@@ -21,7 +21,7 @@ std::string write_obstacle(const ClusterStatus& status, const std::string& name,
   const auto minimum = static_cast<std::size_t>(topic_settings(settings, topic->overrides).min_insync_replicas);
   for (const auto& partition : status.partitions_of(name)) {
     // No amount of waiting gives this one a leader.
-    if (partition.state.isr.empty() && partition.state.leader_epoch != no_leader_epoch) {
+    if (partition.state.heirs().empty() && partition.state.leader_epoch != no_leader_epoch) {
       throw std::runtime_error(
           fmt::format("{} cannot be written, since its last in-sync replica lost its log; start without this --topic, "
                       "or accept the "
@@ -71,7 +71,7 @@ Task<> await_ready(Script& script, const std::vector<TopicRequest>& topics, cons
         "afresh",
         not_copied);
   }
-  co_await create_topics(script, status.controller, missing, settings);
+  co_await create_topics(script, broker_near_controller(status), missing, settings);
   co_await await_commands(script, status);
 
   const Obstacle unwritable = [&](const ClusterStatus& now) {

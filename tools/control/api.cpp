@@ -43,7 +43,19 @@ Json partition_json(const PartitionStatus& partition) {
   }
   if (!partition.state.offline_replicas.empty())
     object["offline_replicas"] = nodes_json(partition.state.offline_replicas);
+  if (!partition.state.eligible.empty()) object["eligible"] = nodes_json(partition.state.eligible);
   if (!partition.deposed_leaders.empty()) object["deposed_leaders"] = nodes_json(partition.deposed_leaders);
+  return object;
+}
+
+Json voter_json(const VoterStatus& voter, const NodeStatus& node) {
+  Json object{{"id", shown_id(voter.id)}, {"node", node_name(voter.id)}};
+  add_state(object, node);
+  const auto& view = voter.view;
+  object["role"] = view ? Json(role_name(view->role)) : Json();
+  object["epoch"] = view ? Json(raw(view->epoch)) : Json();
+  object["log_end"] = view ? Json(view->log_end) : Json();
+  object["high_watermark"] = view ? Json(view->committed) : Json();
   return object;
 }
 
@@ -69,13 +81,15 @@ Json group_json(const GroupStatus& group) {
 Json status_json(const ClusterStatus& status) {
   const bool known = status.controller != no_node;
   Json cluster;
-  cluster["controller"] = known ? Json(raw(status.controller)) : Json();
+  cluster["controller"] = known ? Json(shown_id(status.controller)) : Json();
   cluster["controller_epoch"] = known ? Json(raw(status.controller_epoch)) : Json();
   if (known) {
     cluster["mailboxes"]["control"] = mailbox_json(status.control_mailbox);
     cluster["mailboxes"]["data"] = mailbox_json(status.data_mailbox);
   }
-  add_state(cluster["zookeeper"], status.zookeeper);
+  cluster["mode"] = mode_name(status.voters.empty() ? Mode::zookeeper : Mode::kraft);
+  if (status.voters.empty()) add_state(cluster["zookeeper"], *status.node(zookeeper_node));
+  for (const auto& voter : status.voters) cluster["voters"].push_back(voter_json(voter, *status.node(voter.id)));
   for (const auto& broker : status.brokers) {
     auto& object = cluster["brokers"].emplace_back();
     object["id"] = raw(broker.id);

@@ -83,7 +83,7 @@ Task<ControlResponse> heal_faults(Script& script, std::optional<FaultId> id, con
 Json nodes_json(const std::vector<NodeId>& nodes) {
   auto list = Json::array();
   for (const auto node : nodes) {
-    list.push_back(node == zookeeper_node || node == clients_node ? Json(node_name(node)) : Json(raw(node)));
+    list.push_back(raw(node) < 0 ? Json(node_name(node)) : Json(raw(node)));
   }
   return list;
 }
@@ -91,8 +91,7 @@ Json nodes_json(const std::vector<NodeId>& nodes) {
 std::vector<NodeId> nodes_from_json(const Json& list) {
   std::vector<NodeId> nodes;
   for (const auto& node : list) {
-    const auto named = node == node_name(clients_node) ? clients_node : zookeeper_node;
-    nodes.push_back(node.is_number() ? NodeId{node.get<std::int32_t>()} : named);
+    nodes.push_back(node.is_number() ? NodeId{node.get<std::int32_t>()} : parse_node_name(node.get<std::string>()));
   }
   return nodes;
 }

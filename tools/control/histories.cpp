@@ -106,13 +106,6 @@ Task<ControlResponse> answer(Script& script, HistoryCall<Entry> call, std::stop_
 
 }  // namespace
 
-NodeId parse_node_name(std::string_view text) {
-  constexpr std::string_view prefix = "broker:";
-  if (text == node_name(zookeeper_node)) return zookeeper_node;
-  if (!text.starts_with(prefix)) throw std::invalid_argument(quote(text) + " is not a node, such as broker:2");
-  return parse_broker_id(text.substr(prefix.size()));
-}
-
 Task<ControlResponse> get_events(Script& script, const ControlRequest& request) {
   const Query query(request.path, {"since", "limit", "wait", "follow", "kind", "node", "topic", "partition", "group"});
   std::vector<EventKind> kinds;

@@ -57,7 +57,8 @@ Json election_json(const RecordedElection& election) {
   const auto& report = election.report;
   Json object;
   object["time_s"] = std::chrono::duration<double>(election.told).count();
-  object["controller"] = raw(report.controller);
+  object["controller"] = shown_id(report.controller);
+  object["controller_node"] = node_name(report.controller);
   object["old_leader"] = raw(report.old_leader);
   object["leader_epoch"] = raw(report.leader_epoch);
   object["trigger"] = wording(report.trigger).name;
@@ -79,7 +80,7 @@ Json election_json(const RecordedElection& election) {
 std::string summary(const PartitionName& name, const PartitionState& state, bool was_elected) {
   if (state.leader == no_node) {
     const auto why = state.leader_epoch == no_leader_epoch ? "none of its replicas has been live since it was created"
-                     : state.isr.empty()                   ? "the last member of its ISR lost its log"
+                     : state.heirs().empty()               ? "the last member of its ISR lost its log"
                                                            : "no member of its ISR can lead";
     return fmt::format("{} has no leader, because {}.", name.text(), why);
   }
@@ -95,7 +96,7 @@ std::vector<std::string> ways_to_a_leader(const ClusterStatus& status, const Par
                                           const PartitionState& state) {
   std::vector<std::string> advice;
   const bool is_new = state.leader_epoch == no_leader_epoch;
-  for (const auto id : is_new ? state.replicas : state.isr) {
+  for (const auto id : is_new ? state.replicas : state.heirs()) {
     const auto* broker = status.broker(id);
     const auto node = node_name(id);
     if (has(state.offline_replicas, id)) {
@@ -206,9 +207,11 @@ Json believed_partition_json(const ClusterStatus& status, const BrokerStatus& br
 Json view_json(const ClusterStatus& status, const BrokerStatus& broker, const BrokerView& view,
                const KnownMetadata& metadata) {
   Json object{{"as", raw(broker.id)},
-              {"controller", view.controller == no_node ? Json() : Json(raw(view.controller))},
+              {"controller", view.controller == no_node ? Json() : Json(shown_id(view.controller))},
+              {"controller_node", view.controller == no_node ? Json() : Json(node_name(view.controller))},
               {"controller_epoch", raw(view.controller_epoch)},
-              {"actual_controller", status.controller == no_node ? Json() : Json(raw(status.controller))},
+              {"actual_controller", status.controller == no_node ? Json() : Json(shown_id(status.controller))},
+              {"actual_controller_node", status.controller == no_node ? Json() : Json(node_name(status.controller))},
               {"live_brokers", brokers_json(view.live_brokers)}};
   auto& partitions = object["partitions"] = Json::array();
   for (const auto& topic : metadata.topics) {
@@ -248,7 +251,7 @@ Task<ControlResponse> get_log(Script& script, const ControlRequest& request) {
 
 Task<ControlResponse> get_view(Script& script, const ControlRequest& request) {
   const auto node = parse_node_name(Query(request.path, {"node"}).required("node"));
-  if (node == zookeeper_node) throw std::invalid_argument("only a broker has a view of the cluster");
+  if (raw(node) < 0) throw std::invalid_argument("only a broker has a view of the cluster");
   const auto status = co_await cluster_status(script);
   const auto metadata = co_await known_metadata(script, status, node);
   const auto& broker = *status.broker(node);

@@ -18,7 +18,4 @@ Task<ControlResponse> get_explanation(Script& script, const ControlRequest& requ
 Task<ControlResponse> get_log(Script& script, const ControlRequest& request);
 Task<ControlResponse> get_view(Script& script, const ControlRequest& request);
 
-// broker:2 or zookeeper. Throws std::invalid_argument.
-[[nodiscard]] NodeId parse_node_name(std::string_view text);
-
 }  // namespace understudy

@@ -102,9 +102,10 @@ class Drainer {
  private:
   static client::ClientOptions client_options(const ClusterStatus& status) {
     client::ClientOptions options{.request_timeout = attempt_timeout};
-    options.bootstrap.push_back(status.broker(status.controller)->address);
+    const auto first = broker_near_controller(status);
+    options.bootstrap.push_back(status.broker(first)->address);
     for (const auto& broker : status.brokers) {
-      if (broker.id != status.controller) options.bootstrap.push_back(broker.address);
+      if (broker.id != first) options.bootstrap.push_back(broker.address);
     }
     return options;
   }

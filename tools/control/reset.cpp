@@ -50,7 +50,7 @@ class Reset {
     }
     auto status = co_await delete_metadata();
     // Straight away, so that a client left over from the last test has little time to make them on first use.
-    co_await create_topics(script_, status.controller, spec.topics, *spec.settings);
+    co_await create_topics(script_, broker_near_controller(status), spec.topics, *spec.settings);
     if (prefix_) co_await forget_groups(status);
     co_await await_commands(script_, status);
     const Obstacle unsettled = [&](const ClusterStatus& now) {

@@ -46,6 +46,8 @@ class RunScenarios final : public Command {
     options.value("--seed", "N", first_, "Run this seed; with --seeds, the first to run (default 1)");
     options.number("--seeds", count_, 1, INT32_MAX, "Run each file on this many seeds, or live this many times");
     options.flag("--live", options_.live, "Use real threads, sockets, files and time, and not the simulator");
+    options.add({"--mode", "zookeeper|kraft", "Run in this mode, and skip the files that name the other", false, false,
+                 [this](const std::string& name) { mode_ = parse_mode(name); }});
     options.flag("--check", check_only_, "Only check the files");
     options.value("--junit", "FILE", junit_, "Also write the results as JUnit XML");
     options.value("--timeout", "TIME", timeout_, "Fail a run that takes longer (default 24h simulated, or 10m live)");
@@ -65,15 +67,18 @@ class RunScenarios final : public Command {
     if (junit_) write_file(*junit_, "", std::ios::app);
 
     for (const auto& file : files_) {
-      if (!interrupted_) run_file(file, output);
+      if (!interrupted_) mode_&& mode_ != file.scenario.mode() ? skip_file(file, output) : run_file(file, output);
     }
     if (junit_) {
       write_file(*junit_, fmt::format("<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n<testsuites>\n"
                                       "<testsuite name=\"understudy\" tests=\"{}\" failures=\"{}\">\n{}"
                                       "</testsuite>\n</testsuites>\n",
-                                      passed_ + failed_, failed_, test_cases_));
+                                      passed_ + failed_ + skipped_, failed_, test_cases_));
     }
-    if (!json && files_.size() > 1) output.line("{} of {} scenarios passed.", passed_, files_.size());
+    if (!json && files_.size() > 1) {
+      output.line("{} of {} scenarios passed{}.", passed_, std::ssize(files_) - skipped_,
+                  skipped_ == 0 ? "" : fmt::format(", and {} more need the other mode", skipped_));
+    }
     return failed_ == 0 ? ExitStatus::done : ExitStatus::failed;
   }
 
@@ -89,7 +94,7 @@ class RunScenarios final : public Command {
     for (const auto& path : expand_directories()) {
       try {
         const auto directory = std::filesystem::path(path).parent_path();
-        files_.push_back({path, scenario::Scenario(read_text_file(path, file_mebibytes_max), directory)});
+        files_.push_back({path, scenario::Scenario(read_text_file(path, file_mebibytes_max), directory, mode_)});
         output.write_error(files_.back().scenario.notes());
         continue;
       } catch (const scenario::LineError& error) {
@@ -117,6 +122,15 @@ class RunScenarios final : public Command {
       std::sort(files.begin() + before, files.end());
     }
     return files;
+  }
+
+  void skip_file(const File& file, Output& output) {
+    ++skipped_;
+    const auto reason = fmt::format("needs --mode {}", mode_name(file.scenario.mode()));
+    test_cases_ +=
+        fmt::format(R"(<testcase name="{}"><skipped message="{}"/></testcase>{})", xml_text(file.path), reason, '\n');
+    output.line("{}", json ? json_text({{"file", file.path}, {"skipped", reason}})
+                           : fmt::format("SKIP {} ({})", printable(file.path), reason));
   }
 
   // Stops at the first seed that fails.
@@ -148,7 +162,8 @@ class RunScenarios final : public Command {
   }
 
   [[nodiscard]] std::string replay(const File& file) const {
-    return fmt::format("understudy scenario {} {}", scenario::write_word(file.path),
+    return fmt::format("understudy scenario {}{} {}", scenario::write_word(file.path),
+                       mode_ ? fmt::format(" --mode {}", mode_name(*mode_)) : "",
                        options_.live ? "--live" : fmt::format("--seed {}", options_.seed));
   }
 
@@ -183,6 +198,7 @@ class RunScenarios final : public Command {
   std::vector<std::string> paths_;
   std::optional<std::uint64_t> first_;
   std::uint64_t count_ = 1;
+  std::optional<Mode> mode_;
   bool check_only_ = false;
   std::optional<std::string> junit_;
   std::optional<Duration> timeout_;
@@ -193,6 +209,7 @@ class RunScenarios final : public Command {
   std::vector<File> files_;
   int passed_ = 0;
   int failed_ = 0;
+  int skipped_ = 0;
   bool interrupted_ = false;
   std::string test_cases_;
 };

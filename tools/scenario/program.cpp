@@ -188,7 +188,7 @@ class Checker {
   Instruction* judged_ = nullptr;  // The command whose result that line leaves.
 };
 
-void plan_cluster(Program& program) {
+void plan_cluster(Program& program, std::optional<Mode> mode) {
   const auto& line = program.up;
   if (line.background || line.repeats || line.must != Line::Must::succeed || !line.name.empty()) {
     throw std::invalid_argument("`up` takes only its options");
@@ -197,15 +197,16 @@ void plan_cluster(Program& program) {
     throw std::invalid_argument(fmt::format("${} has no value before the cluster starts", reference));
   });
   words.erase(words.begin());
-  program.cluster = plan_own_cluster(std::move(words), program.directory);
+  program.cluster = plan_own_cluster(std::move(words), program.directory, mode);
 }
 
 }  // namespace
 
-OwnCluster plan_own_cluster(Words words, const std::string& directory) {
+OwnCluster plan_own_cluster(Words words, const std::string& directory, std::optional<Mode> mode) {
   refuse_options(words, {"--data", "--detach", "--listen", "--advertise", "--control-port", "--exit-on-stdin-close"});
   OwnCluster cluster;
   auto& arguments = cluster.arguments;
+  arguments.mode = mode;
   Options options;
   arguments.describe(options);
   bool implied = false;
@@ -221,7 +222,8 @@ OwnCluster plan_own_cluster(Words words, const std::string& directory) {
   // The caller's environment must not change what a scenario shows.
   const char* const no_variables = nullptr;
   CapturedOutput output;
-  cluster.spec = arguments.plan(new_shape(named, arguments.broker_count), &no_variables, output);
+  const auto shape = new_shape(named, arguments.broker_count);
+  cluster.spec = arguments.plan(shape, arguments.voters(shape), &no_variables, output);
   cluster.notes = output.result.error;
   return cluster;
 }
@@ -253,7 +255,7 @@ Action parse_action(Words words, const std::string& directory) {
   return {.command = std::unique_ptr<ScriptCommand>(static_cast<ScriptCommand*>(command.release()))};
 }
 
-Program check_program(std::string_view text, const std::string& directory) {
+Program check_program(std::string_view text, const std::string& directory, std::optional<Mode> mode) {
   Program program{.directory = directory, .up = {.text = "up", .words = {{{"up"}}}}};
   const auto lines = read_lines(text);
   if (lines.empty()) throw LineError(1, "there is no command in it");
@@ -265,7 +267,7 @@ Program check_program(std::string_view text, const std::string& directory) {
     }
   }
   try {
-    plan_cluster(program);
+    plan_cluster(program, mode);
   } catch (const std::exception& error) {
     throw LineError(program.up.number, error.what());
   }

@@ -23,8 +23,9 @@ struct OwnCluster {
   std::string notes;
 };
 
-// From the options of `up`. Throws std::invalid_argument.
-[[nodiscard]] OwnCluster plan_own_cluster(std::vector<std::string> words, const std::string& directory);
+// From the options of `up`, which win over `mode`. Throws std::invalid_argument.
+[[nodiscard]] OwnCluster plan_own_cluster(std::vector<std::string> words, const std::string& directory,
+                                          std::optional<Mode> mode = {});
 
 struct Program {
   std::string directory;
@@ -35,7 +36,7 @@ struct Program {
 };
 
 // Throws LineError.
-[[nodiscard]] Program check_program(std::string_view text, const std::string& directory);
+[[nodiscard]] Program check_program(std::string_view text, const std::string& directory, std::optional<Mode> mode);
 
 // One of these is set, unless the line is a `join`.
 struct Action {

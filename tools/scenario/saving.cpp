@@ -7,6 +7,7 @@
 #include "runtime/reports/operation_log.hpp"
 #include "runtime/reports/recorder.hpp"
 #include "runtime/text.hpp"
+#include "tools/commands/up_arguments.hpp"
 #include "tools/control/json.hpp"
 #include "tools/scenario/lines.hpp"
 
@@ -40,6 +41,7 @@ std::string up_line(const ClusterSpec& spec, const std::vector<Operation>& opera
     if (operation->kind == Kind::remove_broker) racks[parse_broker_id(operation->subject)] = operation->detail;
   }
   std::string line = spec.settings->profile == Profile::kafka ? "up --profile kafka" : "up";
+  if (!spec.voters.empty()) line += " " + mode_options(spec.voters);
   for (const auto& [id, rack] : racks) line += " --broker " + broker_word(std::to_string(raw(id)), rack);
   const auto& common = spec.settings->given;
   for (const auto& [name, value] : common) line += " --set " + write_word(fmt::format("{}={}", name, value));

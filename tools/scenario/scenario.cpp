@@ -278,10 +278,14 @@ Outcome replay(simulation::SavedRun saved, const RunOptions& options) {
 
 }  // namespace
 
-Scenario::Scenario(std::string_view text, const std::string& directory) {
+Scenario::Scenario(std::string_view text, const std::string& directory, std::optional<Mode> mode) {
   auto saved = simulation::read_saved_run(text);
-  program_ =
-      std::make_shared<const Program>(saved ? Program{.saved_run = std::move(saved)} : check_program(text, directory));
+  program_ = std::make_shared<const Program>(saved ? Program{.saved_run = std::move(saved)}
+                                                   : check_program(text, directory, mode));
+}
+
+Mode Scenario::mode() const {
+  return program_->saved_run ? program_->saved_run->options.mode : program_->cluster.spec.settings->mode;
 }
 
 const std::string& Scenario::notes() const { return program_->cluster.notes; }

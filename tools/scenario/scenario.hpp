@@ -4,11 +4,13 @@
 #include <cstddef>
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
 
 #include "runtime/context.hpp"
+#include "runtime/settings/settings.hpp"
 #include "tools/scenario/lines.hpp"
 
 namespace understudy {
@@ -44,8 +46,11 @@ struct Outcome {
 // Several threads may run one scenario at once, in the simulator.
 class Scenario {
  public:
-  // Checks every line, and runs none. The files that lines name are in `directory`. Throws LineError.
-  explicit Scenario(std::string_view text, const std::string& directory = {});
+  // Checks every line, and runs none. The files that lines name are in `directory`. Throws LineError. `mode` is for
+  // a text that names none.
+  explicit Scenario(std::string_view text, const std::string& directory = {}, std::optional<Mode> mode = {});
+
+  [[nodiscard]] Mode mode() const;
 
   // What `up` says about its settings.
   [[nodiscard]] const std::string& notes() const;

@@ -17,17 +17,18 @@ class Sleep final : public Step {
 class MakeController final : public Step {
  public:
   void describe(Options& options) override {
-    options.add({"broker", "ID", "The broker", true, false,
-                 [this](const std::string& text) { broker_ = parse_broker_id(text); }});
+    options.add({"node", "ID", "The broker, or in KRaft mode the voter", true, false,
+                 [this](const std::string& text) { id_ = parse_broker_id(text); }});
   }
 
   Task<> run(Stage& stage) override {
-    const auto status = co_await cluster_status(stage.script);
-    if (status.broker(broker_) == nullptr) throw ClusterError(fmt::format("there is no broker {}", raw(broker_)));
-    if (status.controller == broker_) co_return;
+    auto status = co_await cluster_status(stage.script);
+    if (!status.voters.empty()) co_return co_await make_voter_lead(stage, std::move(status));
+    if (status.broker(id_) == nullptr) throw ClusterError(fmt::format("there is no broker {}", raw(id_)));
+    if (status.controller == id_) co_return;
     Fault rivals;
     for (const auto& broker : status.brokers) {
-      if (broker.id != broker_) rivals.target.brokers.push_back(broker.id);
+      if (broker.id != id_) rivals.target.brokers.push_back(broker.id);
     }
     const auto kill = co_await inject_fault(stage.script, rivals);
     co_await require(stage, Condition::Kind::controller);
@@ -36,14 +37,32 @@ class MakeController final : public Step {
   }
 
  private:
+  // A voter cannot win alone, so the leader is deposed while no other voter's pre-vote can get out.
+  Task<> make_voter_lead(Stage& stage, ClusterStatus status) const {
+    Fault silence{.kind = FaultKind::hold, .peer = {Target::Kind::metadata}, .message = "Vote"};
+    for (const auto& voter : status.voters) {
+      if (shown_id(voter.id) != raw(id_)) silence.target.brokers.push_back(voter.id);
+    }
+    if (silence.target.brokers.size() == status.voters.size()) {
+      throw ClusterError(fmt::format("node {} is not a voter; to make a broker one, use --combined", raw(id_)));
+    }
+    if (shown_id(status.controller) == raw(id_)) co_return;
+    const auto hold = co_await inject_fault(stage.script, silence);
+    const Fault deposal{FaultKind::kill, {Target::Kind::controller}};
+    const auto kill = co_await inject_fault(stage.script, deposal);
+    co_await heal(stage.script, kill.id);
+    co_await require(stage, Condition::Kind::healthy);
+    co_await heal(stage.script, hold.id);
+  }
+
   static Task<> require(Stage& stage, Condition::Kind kind) {
     const Condition condition{kind};
-    const auto timeout = stage.spec.settings->zookeeper_session_timeout + default_wait_timeout;
+    const auto timeout = stage.spec.settings->session_timeout() + default_wait_timeout;
     const auto outcome = co_await wait_for(stage.script, condition, timeout);
     if (!outcome.met()) throw ClusterError("timed out: " + outcome.obstacle);
   }
 
-  NodeId broker_ = no_node;
+  NodeId id_ = no_node;
 };
 
 }  // namespace

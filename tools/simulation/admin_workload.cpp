@@ -46,6 +46,8 @@ Task<> AdminWorkload::add_partition() {
   const kafka::CreatePartitionsRequest::Topic growth{topic_.name, topic_.partitions + 1, std::nullopt};
   stage_.events.note(fmt::format("growing topic {} to {} partitions", topic_.name, growth.count));
   const auto failure = co_await add_partitions(client_, growth, no_deadline);
+  // Too few brokers were usable.
+  if (failure.code == ErrorCode::invalid_replication_factor) co_return;
   // A retry can find its own work done.
   if (failure && failure.code != ErrorCode::invalid_partitions) {
     throw ClientError("CreatePartitions failed with " + client::describe(failure));

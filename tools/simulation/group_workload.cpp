@@ -117,7 +117,8 @@ class Worker {
     const auto since = history.moment();
     const auto offset = history.begin_commit(partition);
     auto request = group_.commit_request({{partition, offset}});
-    request.generation = generation_;
+    // Now and then it is a commit that a rebalance has overtaken.
+    request.generation = generation_ - (generation_ > 1 && stage_.random().one_in(20) ? 1 : 0);
     request.member_id = member_id;
     request.group_instance_id = instance_id_;
     const auto response = co_await group_.try_call(request);

@@ -30,13 +30,6 @@ const std::string& word_at(const std::vector<std::string>& words, std::size_t in
   return words[index];
 }
 
-NodeId parse_node(const std::string& word) {
-  const auto target = parse_target(word);
-  if (target.kind == Target::Kind::zookeeper) return zookeeper_node;
-  if (target.brokers.size() != 1) throw std::invalid_argument(quote(word) + " is not one broker or zookeeper");
-  return target.brokers.front();
-}
-
 }  // namespace
 
 Task<> require_healthy(Stage& stage) {
@@ -94,7 +87,9 @@ Task<> Nemesis::perform(Words words) {
     co_await perform_at_moment(std::move(words));
   } else if (name == "reset-link") {
     stage_.events.note(join(words, " "));
-    runtime_.reset_link(parse_node(word_at(words, 1)), parse_node(word_at(words, 2)));
+    const auto one = parse_node_name(word_at(words, 1));
+    const auto other = parse_node_name(word_at(words, 2));
+    if (one != other) runtime_.reset_link(one, other);
   } else if (name == "znode") {
     co_await edit_znode(std::move(words));
   } else {
@@ -172,7 +167,7 @@ bool Nemesis::pin_target(std::string& word) {
   } else {
     return true;
   }
-  word = "broker:" + join(brokers, ",");
+  word = Target{.brokers = brokers}.text();
   return !brokers.empty() && brokers.front() != no_node;
 }
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 
+#include "actors/cluster/cluster.hpp"
 #include "protocol/kafka/offsets.hpp"
 #include "tools/simulation/group_workload.hpp"
 
@@ -99,9 +100,24 @@ void plan_log_life(Plan& plan, Random& random) {
   }
 }
 
+std::vector<NodeId> voters_of(const Plan& plan, bool combined, std::optional<std::int32_t> count) {
+  std::vector<NodeId> brokers;
+  for (std::int32_t id = 1; id <= plan.brokers; ++id) brokers.push_back(NodeId{id});
+  return choose_voters(brokers, combined, count);
+}
+
+void plan_quorum(Plan& plan, Random& random) {
+  const auto count = one_of(random, {3, 3, 3, 3, 3, 3, 5, 1});
+  plan.voters = voters_of(plan, count <= plan.brokers && random.one_in(2), count);
+  auto session = plan.settings.extract("zookeeper.session.timeout.ms");
+  plan.settings["broker.session.timeout.ms"] = session.mapped();
+  plan.settings["metadata.log.max.record.bytes.between.snapshots"] = one_of(random, {"1", "1", "8000", "1000000"});
+  if (random.one_in(5)) plan.settings["eligible.leader.replicas.enable"] = "false";
+}
+
 }  // namespace
 
-Plan draw_plan(Random& random) {
+Plan draw_plan(Random& random, Mode mode) {
   Plan plan;
   plan.brokers = one_of(random, {3, 3, 3, 3, 3, 3, 3, 3, 4, 4, 4, 5, 5, 2, 2, 1});
   // Under Kafka's profile a killed broker keeps its session until that times out.
@@ -152,20 +168,23 @@ Plan draw_plan(Random& random) {
   for (const auto* name : {"offsets", "topics", "settings", "groups", "transactions"}) {
     if (!random.one_in(3)) plan.workloads.emplace_back(name);
   }
+  if (mode == Mode::kraft) plan_quorum(plan, random);
   return plan;
 }
 
-Plan steady_plan() {
+Plan steady_plan(Mode mode) {
   Plan plan{.steady = true, .topics = {{"orders", 6, 3}}, .workloads = {"producers", "consumers"}};
   plan.survives_power_cuts = true;
   plan.producers.assign(2, {.pause_max = 600ms});
   plan.consumers.resize(1);
+  if (mode == Mode::kraft) plan.voters = voters_of(plan, false, {});
   return plan;
 }
 
 std::string Plan::summary() const {
   auto text = fmt::format("{} brokers, profile {}{};", brokers, profile == Profile::fast ? "fast" : "kafka",
                           pack_messages ? ", packed messages" : "");
+  if (!voters.empty()) text += fmt::format(" voters {};", Target{.brokers = voters}.text());
   for (const auto& topic : topics) text += fmt::format(" {}:{}:{}", topic.name, topic.partitions, topic.replicas);
   text += ";";
   for (const auto& [name, value] : settings) text += fmt::format(" {}={}", name, value);

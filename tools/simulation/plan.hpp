@@ -33,6 +33,7 @@ struct ConsumerPlan {
 struct Plan {
   bool steady = false;  // One fault every ten seconds, and no operations.
   std::int32_t brokers = 3;
+  std::vector<NodeId> voters;  // In KRaft mode.
   std::int32_t log_directories = 1;
   Profile profile = Profile::fast;
   Properties settings;
@@ -56,8 +57,8 @@ struct Plan {
   [[nodiscard]] std::string summary() const;
 };
 
-[[nodiscard]] Plan draw_plan(Random& random);
+[[nodiscard]] Plan draw_plan(Random& random, Mode mode);
 // Six partitions on three brokers, and about twenty requests a second.
-[[nodiscard]] Plan steady_plan();
+[[nodiscard]] Plan steady_plan(Mode mode);
 
 }  // namespace understudy::simulation

@@ -13,9 +13,17 @@ namespace understudy::simulation {
 namespace {
 
 // In the order of Probe.
-constexpr std::array path_names{"duplicate-batch", "follower-restarted-past-its-end",
-                                "follower-lacked-the-leaders-epoch", "log-compacted"};
-static_assert(path_names.size() == raw(Probe::log_compacted) + 1);
+constexpr std::array path_names{"duplicate-batch",
+                                "follower-restarted-past-its-end",
+                                "follower-lacked-the-leaders-epoch",
+                                "log-compacted",
+                                "vote-refused",
+                                "leader-lost-its-quorum",
+                                "metadata-log-truncated",
+                                "snapshot-sent-to-a-voter",
+                                "snapshot-sent-to-a-broker",
+                                "voter-rejoined"};
+static_assert(path_names.size() == raw(Probe::voter_rejoined) + 1);
 
 constexpr std::array errors{
     ErrorCode::not_enough_replicas,
@@ -40,6 +48,8 @@ constexpr std::array errors{
 
 constexpr std::array event_kinds{EventKind::truncation, EventKind::znode, EventKind::disk};
 
+constexpr std::array kraft_strategies{ElectionStrategy::eligible_replica, ElectionStrategy::last_known_leader};
+
 constexpr const char* unclean_election = "election:unclean";
 constexpr const char* partition_offline = "partition-offline";
 constexpr const char* reassignment_ended = "reassignment-ended";
@@ -49,12 +59,16 @@ std::string name_of(ErrorCode error) { return "error:" + error_name(error); }
 std::string name_of(EventKind kind) { return "event:" + std::string(event_kind_name(kind)); }
 std::string name_of(FaultKind kind) { return "fault:" + std::string(fault_name(kind)); }
 std::string name_of(ElectionTrigger trigger) { return "election:" + std::string(wording(trigger).name); }
+std::string name_of(ElectionStrategy strategy) { return "election:" + std::string(wording(strategy).name); }
 
 }  // namespace
 
-ProbeCounts all_probes() {
+ProbeCounts all_probes(Mode mode) {
   ProbeCounts probes;
-  for (const auto* name : path_names) probes[name];
+  for (const auto* name :
+       std::span(path_names).first(mode == Mode::kraft ? path_names.size() : raw(Probe::vote_refused))) {
+    probes[name];
+  }
   for (const auto* name : {unclean_election, partition_offline, reassignment_ended, failover_in_reassignment}) {
     probes[name];
   }
@@ -65,6 +79,10 @@ ProbeCounts all_probes() {
        ++trigger) {
     probes[name_of(ElectionTrigger{trigger})];
   }
+  if (mode == Mode::kraft) {
+    for (const auto strategy : kraft_strategies) probes[name_of(strategy)];
+    for (const auto& name : {name_of(EventKind::znode), name_of(ElectionTrigger::preferred_znode)}) probes.erase(name);
+  }
   return probes;
 }
 
@@ -72,6 +90,7 @@ void Probes::reached(Probe probe) { ++counts_[path_names.at(raw(probe))]; }
 
 void Probes::elected(const ElectionReport& report) {
   if (report.trigger != ElectionTrigger::partition_created) ++counts_[name_of(report.trigger)];
+  if (std::ranges::count(kraft_strategies, report.strategy) > 0) ++counts_[name_of(report.strategy)];
   if (report.unclean) ++counts_[unclean_election];
   if (report.leader == no_node) ++counts_[partition_offline];
 }

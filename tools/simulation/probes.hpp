@@ -7,13 +7,14 @@
 
 #include "actors/cluster/fault.hpp"
 #include "runtime/observer.hpp"
+#include "runtime/settings/settings.hpp"
 
 namespace understudy::simulation {
 
 using ProbeCounts = std::map<std::string, std::int64_t, std::less<>>;
 
-// Every probe, with a count of zero.
-[[nodiscard]] ProbeCounts all_probes();
+// Every probe of the mode, with a count of zero.
+[[nodiscard]] ProbeCounts all_probes(Mode mode);
 
 // Counts the rare paths that a run takes, so that many runs can say which they never reached.
 class Probes final : public Observer {

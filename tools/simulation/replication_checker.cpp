@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "protocol/messages/address.hpp"
 #include "runtime/text.hpp"
 #include "tools/simulation/broken_invariant.hpp"
 
@@ -26,9 +27,10 @@ bool contains(const std::vector<NodeId>& brokers, NodeId broker) {
 }
 
 std::string describe(const PartitionState& state) {
-  return fmt::format("leader {} in epoch {} with ISR [{}] of [{}] at partition epoch {}", raw(state.leader),
-                     raw(state.leader_epoch), join(state.isr, ","), join(state.replicas, ","),
-                     raw(state.partition_epoch));
+  return fmt::format("leader {} in epoch {} with ISR [{}] {}of [{}] at partition epoch {}", raw(state.leader),
+                     raw(state.leader_epoch), join(state.isr, ","),
+                     state.eligible.empty() ? "" : "and ELR [" + join(state.eligible, ",") + "] ",
+                     join(state.replicas, ","), raw(state.partition_epoch));
 }
 
 }  // namespace
@@ -62,10 +64,12 @@ void ReplicationChecker::enter_epoch(Replica& model, const ReplicaId& replica, L
 void ReplicationChecker::check_isr_complete(Partition& partition, const char* invariant) {
   const auto* state = partition.state();
   if (state == nullptr) return;
-  for (const auto member : state->isr) {
-    if (const auto held = partition.held_by(member); held < partition.committed_end()) {
-      fail(invariant, {member, state->id}, "is in the ISR without the committed offsets [{}, {})", held,
-           partition.committed_end());
+  for (const auto* members : {&state->isr, &state->eligible}) {
+    for (const auto member : *members) {
+      if (const auto held = partition.held_by(member); held < partition.committed_end()) {
+        fail(invariant, {member, state->id}, "is {} without the committed offsets [{}, {})",
+             members == &state->isr ? "in the ISR" : "eligible to lead", held, partition.committed_end());
+      }
     }
   }
 }
@@ -244,6 +248,7 @@ void ReplicationChecker::partition_changed(const PartitionState& state, bool unc
   }
   for (const auto member : state.isr) {
     if (!contains(state.replicas, member)) fail("valid-membership", {member, state.id}, "is in the ISR but no replica");
+    if (contains(state.eligible, member)) fail("valid-membership", {member, state.id}, "is in the ISR and the ELR");
   }
 
   // A deposed controller can report late, so states are ordered by their epochs rather than by arrival.
@@ -264,11 +269,11 @@ void ReplicationChecker::partition_changed(const PartitionState& state, bool unc
 }
 
 void ReplicationChecker::controller_elected(NodeId broker, ControllerEpoch epoch) {
-  events_.note(fmt::format("broker:{} is the controller of epoch {}", raw(broker), raw(epoch)));
+  events_.note(fmt::format("{} is the controller of epoch {}", node_name(broker), raw(epoch)));
   on_moment(Moment::election, broker);
   if (const auto first = controllers_.try_emplace(epoch, broker).first->second; first != broker) {
-    throw BrokenInvariant("one-leader-per-epoch", fmt::format("brokers {} and {} are both the controller of epoch {}",
-                                                              raw(first), raw(broker), raw(epoch)));
+    throw BrokenInvariant("one-leader-per-epoch", fmt::format("nodes {} and {} are both the controller of epoch {}",
+                                                              first, broker, raw(epoch)));
   }
 }
 

@@ -7,6 +7,7 @@
 #include <array>
 #include <numeric>
 
+#include "protocol/messages/address.hpp"
 #include "runtime/text.hpp"
 
 namespace understudy::simulation {
@@ -41,6 +42,7 @@ std::vector<Move> Schedule::next_round() {
   } else {
     moves.push_back(strike(random_.one_in(2) ? "acknowledgement" : ""));
   }
+  if (!plan_.voters.empty() && random_.one_in(3)) moves.push_back(quorum_trouble());
   // Further faults hit the recovery from the first.
   while (random_.one_in(3)) moves.push_back(strike(one_of({"election", "election", "truncation", "isr-change"})));
   if (random_.one_in(2)) moves.push_back(words({"fault", random_.one_in(2) ? link_fault() : request_fault()}));
@@ -70,7 +72,7 @@ std::string Schedule::node_fault(bool at_a_moment) {
 std::string Schedule::link_fault() {
   const auto from = broker();
   auto to = broker();
-  if (to == from) to = one_of({"zookeeper", "zookeeper", "clients"});
+  if (to == from) to = random_.one_in(3) ? "clients" : metadata_node();
   switch (random_.below(7)) {
     case 0:
       return words({"cut", from, to, lasting()});
@@ -79,6 +81,12 @@ std::string Schedule::link_fault() {
     case 2:
       return words({"slow", from, to, "--delay", time(1ms, 800ms), "--jitter", time(1ms, 200ms), lasting()});
     case 3:
+      if (!plan_.voters.empty()) {
+        const auto voter = metadata_node();
+        const auto link = random_.one_in(2) ? words({from, voter}) : words({voter, from});
+        return words({"hold", link, "--message",
+                      one_of({"MetadataFeed", "BrokerHeartbeat", "AlterPartition", "AlterPartitionReply"}), lasting()});
+      }
       if (!to.starts_with("broker")) return "expire-session " + from;
       return words({"hold", from, to, "--message",
                     one_of({"LeaderAndIsr", "UpdateMetadata", "AlterPartition", "FollowerFetch"}), lasting()});
@@ -115,7 +123,7 @@ std::string Schedule::request_fault() {
 Move Schedule::link_resets() {
   const auto one = broker();
   auto other = broker();
-  if (other == one) other = "zookeeper";
+  if (other == one) other = metadata_node();
   const auto link = random_.one_in(2) ? words({one, other}) : words({other, one});
   Move move = "burst " + time(5ms, 40ms);
   if (random_.one_in(2)) {
@@ -135,6 +143,35 @@ Move Schedule::lost_disk() {
   if (random_.one_in(3)) return lines({"settle", words({"fault disk", victim, "--corrupt --for 5s"}), "settle"});
   return lines({"settle", "burst 20ms", "fault kill " + victim, "sleep " + time(0s, 5s),
                 words({"fault start", victim, "--wipe"}), "settle"});
+}
+
+// The voters fail in the middle of decisions and elections, so that their logs differ.
+Move Schedule::quorum_trouble() {
+  const auto one = metadata_node();
+  const auto other = metadata_node();
+  const auto decision = words({"fault expire-session", broker(), "&"});
+  const auto* const death =
+      plan_.survives_power_cuts || is_controller_node(plan_.voters.front()) ? "power-cut" : "kill";
+  switch (random_.below(6)) {
+    case 0:
+      return lines({words({"fault cut controller metadata", one_of({"", "--one-way"}), lasting()}), decision});
+    case 1:
+      return lines({words({"fault cut metadata controller --one-way", lasting()}), decision});
+    case 2:
+      return words({"fault hold", one, "metadata --message",
+                    one_of({"Vote", "VoteReply", "QuorumAppend", "QuorumAppendReply"}), lasting()});
+    case 3:
+      return lines({words({"fault disk", one, "--slow --delay", time(1ms, 300ms), lasting()}), decision,
+                    "sleep " + time(0ms, 50ms),
+                    words({"fault", death, one_of({"metadata", "controller"}), lasting()})});
+    case 4:
+      return lines({words({"fault kill controller", lasting()}), "sleep " + time(0ms, 4ms),
+                    words({"fault", death, one, "--for", time(100us, 2ms)}), words({"reset-link", one, other})});
+    default:
+      if (!is_controller_node(plan_.voters.front())) return lost_disk();
+      return lines({"settle", "fault kill " + one, words({"fault start", one, "--wipe"}), "sleep " + time(0ms, 10ms),
+                    words({"fault kill controller", lasting()}), "settle"});
+  }
 }
 
 Move Schedule::interrupted_operation() {
@@ -157,7 +194,7 @@ std::string Schedule::operation() {
       return words({"fault stop", target(false) == "controller" ? "controller" : broker(), lasting()});
     case 3:
     case 4:
-      return znode_edit();
+      return plan_.voters.empty() ? znode_edit() : "fault expire-session controller";
     case 5: {
       const auto file = "--reassignment-json-file " + reassignment();
       return lines({words({"reassign --execute --additional", file, "&"}), "sleep " + time(5ms, 40ms),
@@ -243,7 +280,7 @@ std::string Schedule::target(bool at_a_moment) {
     case 3:
       return "controller";
     case 4:
-      return "zookeeper";
+      return metadata_node();
     case 5:
       return "all";
     case 6:
@@ -259,6 +296,10 @@ std::string Schedule::target(bool at_a_moment) {
 }
 
 std::string Schedule::broker() { return fmt::format("broker:{}", random_.between(1, plan_.brokers)); }
+
+std::string Schedule::metadata_node() {
+  return node_name(plan_.voters.empty() ? zookeeper_node : random_.pick(plan_.voters));
+}
 
 std::string Schedule::partition() {
   const auto& topic = random_.one_in(4) && !plan_.steady ? plan_.transactional_topic : random_.pick(plan_.topics);

@@ -28,6 +28,7 @@ class Schedule {
   std::string request_fault();
   Move link_resets();
   Move lost_disk();
+  Move quorum_trouble();
 
   Move interrupted_operation();
   std::string operation();
@@ -38,6 +39,7 @@ class Schedule {
 
   std::string target(bool at_a_moment);
   std::string broker();
+  std::string metadata_node();
   std::string partition();
   std::string time(Duration min, Duration max);
   std::string lasting();

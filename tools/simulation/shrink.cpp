@@ -23,7 +23,8 @@ SeedResult shrink(SeedResult failure, const Runner& run) {
     const auto cut = moves.begin() + static_cast<std::ptrdiff_t>(first);
     moves.erase(cut, cut + std::min(static_cast<std::ptrdiff_t>(count), moves.end() - cut));
     for (std::uint64_t attempt = 0; attempt < orders_tried && runs < runs_max; ++attempt, ++runs) {
-      auto result = run({.steady = failure.steady, .order = failure.order + attempt, .moves = moves});
+      auto result =
+          run({.steady = failure.steady, .order = failure.order + attempt, .moves = moves, .mode = failure.mode});
       if (result.invariant != failure.invariant) continue;
       failure = std::move(result);
       return true;
@@ -39,9 +40,9 @@ SeedResult shrink(SeedResult failure, const Runner& run) {
 }
 
 std::string scenario_text(const SeedResult& failure) {
-  return fmt::format("# Breaks {}: {}\n# {}\nsimulate --seed {} --order {}{}\n{}\n", failure.invariant,
-                     printable(failure.detail), failure.plan, failure.seed, failure.order,
-                     failure.steady ? " --steady" : "", join(failure.moves, "\n"));
+  return fmt::format("# Breaks {}: {}\n# {}\nsimulate {} --order {}\n{}\n", failure.invariant,
+                     printable(failure.detail), failure.plan, failure.options(), failure.order,
+                     join(failure.moves, "\n"));
 }
 
 std::optional<SavedRun> read_saved_run(std::string_view text) {
@@ -51,6 +52,8 @@ std::optional<SavedRun> read_saved_run(std::string_view text) {
   Options options;
   options.value("--seed", "N", run.seed, "Draws the cluster and its clients").required = true;
   options.value("--order", "N", run.options.order, "Draws the delays");
+  options.add({"--mode", "MODE", "Where the metadata lives", false, false,
+               [&run](const std::string& name) { run.options.mode = parse_mode(name); }});
   options.flag("--steady", run.options.steady, "The benchmark's cluster and load");
   try {
     const auto words = scenario::read_words(lines.front().text);

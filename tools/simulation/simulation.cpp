@@ -6,6 +6,7 @@
 #include "runtime/runtime.hpp"
 #include "tools/simulation/broken_invariant.hpp"
 #include "tools/simulation/nemesis.hpp"
+#include "tools/simulation/quorum_checker.hpp"
 #include "tools/simulation/replay_checker.hpp"
 #include "tools/simulation/schedule.hpp"
 #include "tools/simulation/workloads.hpp"
@@ -24,9 +25,13 @@ class SeedRun final : public Observer {
   SeedRun(std::uint64_t seed, const SeedOptions& options)
       : options_(options),
         random_(seed),
-        plan_(options.steady ? steady_plan() : draw_plan(random_)),
+        plan_(options.steady ? steady_plan(options.mode) : draw_plan(random_, options.mode)),
         schedule_(plan_, random_.next()),
-        result_{.seed = seed, .steady = options.steady, .order = options.order, .plan = plan_.summary()},
+        result_{.seed = seed,
+                .steady = options.steady,
+                .order = options.order,
+                .plan = plan_.summary(),
+                .mode = options.mode},
         runtime_(make_simulated_runtime({.seed = random_.next() + options.order,
                                          .pack_messages = plan_.pack_messages,
                                          .log_level = options.show_logs ? LogLevel::debug : LogLevel::off,
@@ -59,8 +64,10 @@ class SeedRun final : public Observer {
 
  private:
   void simulate() {
-    const auto settings = std::make_shared<const Settings>(make_settings(plan_.profile, plan_.brokers, plan_.settings));
+    const auto settings =
+        std::make_shared<const Settings>(make_settings(plan_.profile, plan_.brokers, plan_.settings, options_.mode));
     auto spec = plain_cluster(*runtime_, plan_.brokers, settings);
+    spec.voters = plan_.voters;
     spec.store_limits = plan_.store_limits;
     for (const auto& broker : spec.brokers) bootstrap_.push_back(broker.advertised);
     start_cluster(*runtime_, std::move(spec), [this](Script& script) { return play(script); });
@@ -150,8 +157,9 @@ class SeedRun final : public Observer {
   EventLog events_{[this] { return runtime_->elapsed(); }};
   ReplicationChecker checker_{events_, plan_.min_isr};
   ReplayChecker replay_checker_;
+  QuorumChecker quorum_checker_{events_, plan_.voters.size()};
   Probes probes_;
-  FanOutObserver observers_{{this, &events_, &checker_, &replay_checker_, &probes_}};
+  FanOutObserver observers_{{this, &events_, &checker_, &replay_checker_, &quorum_checker_, &probes_}};
   History history_;
   std::vector<Endpoint> bootstrap_;
   const char* phase_ = "";
@@ -160,6 +168,10 @@ class SeedRun final : public Observer {
 };
 
 }  // namespace
+
+std::string SeedResult::options() const {
+  return fmt::format("--seed {}{}{}", seed, steady ? " --steady" : "", mode == Mode::kraft ? " --mode kraft" : "");
+}
 
 SeedResult run_seed(std::uint64_t seed, const SeedOptions& options) { return SeedRun(seed, options).run(); }
 

@@ -21,6 +21,7 @@ struct SeedOptions {
   std::optional<std::vector<std::string>> moves;  // In place of those that the seed draws.
   bool show_logs = false;                         // The nodes' logs, on standard error.
   std::size_t events_shown = 40;                  // After a failure.
+  Mode mode = Mode::zookeeper;
 };
 
 struct SeedResult {
@@ -35,11 +36,14 @@ struct SeedResult {
   std::string plan;
   std::vector<std::string> moves;  // Those that were begun.
   ProbeCounts probes;
+  Mode mode = Mode::zookeeper;
 
   std::string invariant;  // The one that broke. Empty if the seed passed.
   std::string detail;
   std::vector<std::string> events;
 
+  // The options of `simulate` that draw it again.
+  [[nodiscard]] std::string options() const;
   [[nodiscard]] bool ok() const { return invariant.empty(); }
 };
 

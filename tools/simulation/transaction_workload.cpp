@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 
+#include "actors/cluster/cluster.hpp"
 #include "protocol/big_endian.hpp"
 #include "protocol/kafka/transactions.hpp"
 #include "tools/client/admin.hpp"
@@ -173,7 +174,11 @@ Task<> TransactionWorkload::consume() {
 }
 
 Task<std::map<PartitionId, Offset>> TransactionWorkload::await_stable_ends(client::Client& client) {
-  const auto deadline = stage_.script.now() + transaction_settling_time_max;
+  // As in Kafka, a transaction that began by a clock that ran ahead times out that much later.
+  const auto faults = co_await fault_history(stage_.script);
+  Duration skew{};
+  for (const auto& applied : faults) skew += std::max(applied.fault.skew.value_or(0ns), 0ns);
+  const auto deadline = stage_.script.now() + transaction_settling_time_max + skew;
   std::map<PartitionId, Offset> ends;
   for (const auto& partition : partitions_) {
     while (true) {

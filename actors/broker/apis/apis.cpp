@@ -58,6 +58,7 @@ constexpr const Api* served_apis[] = {
     &alter_partition_reassignments_api,
     &list_partition_reassignments_api,
     &offset_delete_api,
+    &describe_quorum_api,
     &describe_cluster_api,
     &describe_producers_api,
     &describe_transactions_api,
@@ -70,8 +71,9 @@ constexpr const Api* served_apis[] = {
 
 const KafkaRelease& release_of(Call& call) { return *call.client().broker->settings().release; }
 
-// Below the API's first version if the release that this cluster stands in for lacks it.
+// Below the API's first version if the release that this cluster stands in for lacks it, or its mode does.
 std::int16_t max_version(Call& call, const kafka::ApiInfo& api) {
+  if (api.key == describe_quorum_api.info.key && call.client().broker->settings().mode != Mode::kraft) return -1;
   return std::min(api.max_version, release_of(call).max_version(api.key));
 }
 

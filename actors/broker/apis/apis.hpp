@@ -35,6 +35,7 @@ extern const Api create_partitions_api;
 extern const Api elect_leaders_api;
 extern const Api alter_partition_reassignments_api;
 extern const Api list_partition_reassignments_api;
+extern const Api describe_quorum_api;
 extern const Api describe_log_dirs_api;
 extern const Api alter_replica_log_dirs_api;
 extern const Api describe_topic_partitions_api;

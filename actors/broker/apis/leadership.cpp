@@ -1,9 +1,10 @@
-// ElectLeaders (key 43), AlterPartitionReassignments (key 45) and ListPartitionReassignments (key 46).
-// As in KRaft, any broker takes them and the controller decides.
+// ElectLeaders (key 43), AlterPartitionReassignments (key 45), ListPartitionReassignments (key 46) and
+// DescribeQuorum (key 55). As in KRaft, any broker takes them and the controller decides.
 #include "protocol/kafka/leadership.hpp"
 
 #include "actors/broker/apis/apis.hpp"
 #include "actors/broker/apis/forwarding.hpp"
+#include "protocol/kafka/quorum.hpp"
 
 namespace understudy {
 namespace {
@@ -31,8 +32,13 @@ void serve_list_reassignments(Call& call, kafka::ListPartitionReassignmentsReque
   forward(call, request, request.timeout_ms, {.error_code = timed_out});
 }
 
+void serve_describe_quorum(Call& call, kafka::DescribeQuorumRequest request) {
+  forward(call, request, 0, {.error_code = timed_out});
+}
+
 }  // namespace
 
+const Api describe_quorum_api = api_of<kafka::DescribeQuorumRequest, serve_describe_quorum>();
 const Api elect_leaders_api = api_of<kafka::ElectLeadersRequest, serve_elect_leaders>();
 const Api alter_partition_reassignments_api =
     api_of<kafka::AlterPartitionReassignmentsRequest, serve_alter_reassignments>();

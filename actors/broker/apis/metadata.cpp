@@ -185,8 +185,8 @@ PartitionsResponse::Partition describe_in_full(const ClusterView& view, const Pa
   PartitionsResponse::Partition partition{
       ErrorCode::none,    state.id.index, is_down(state.leader) ? no_node : state.leader,
       state.leader_epoch, state.replicas, state.isr};
-  partition.eligible_leader_replicas.emplace();
-  partition.last_known_elr.emplace();
+  partition.eligible_leader_replicas = state.eligible;
+  partition.last_known_elr.emplace(state.last_known_leader == no_node ? 0 : 1, state.last_known_leader);
   partition.offline_replicas = offline_replicas(view, state);
   return partition;
 }
