@@ -160,6 +160,10 @@ class Broker final : public Machine {
       }
     }
     coordinators_.view_changed(*before);
+    // A fenced broker returns in the epoch that it had, so nothing else tells a leader to propose it again.
+    for (const auto& broker : view->brokers) {
+      if (!options_.voters.empty() && before->broker(broker.id) == nullptr) replicas_.peer_reset(broker.id);
+    }
     has_metadata_ = has_metadata_ || full;
     if (full) reconnect();
     serve_once_informed();

@@ -70,6 +70,7 @@ void IsrTracker::lost_contact(NodeId id) {
   auto* follower = find(id);
   if (follower == nullptr) return;
   follower->offset.reset();
+  follower->refused = false;
 }
 
 bool IsrTracker::is_caught_up(const Follower& follower, Offset log_end, Instant now) const {

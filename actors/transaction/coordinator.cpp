@@ -157,6 +157,7 @@ class TransactionCoordinator final : public CoordinatorState {
   void on(MarkersDelivered& delivered, const Sender& sender) {
     const auto entry = entries_.find(delivered.transactional_id);
     if (entry == entries_.end() || entry->second.delivery != sender.tag) return;
+    if (delivered.postponed) return send_markers(*entry);
     entry->second.delivery = 0;
     store(*entry, completed(entry->second.transaction, context_.wall_clock()));
     for (const auto tag : std::exchange(entry->second.held, {})) resume(awaiting_markers_, tag, no_producer);

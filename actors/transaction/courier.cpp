@@ -27,6 +27,16 @@ const PartitionState* state_of(const ClusterView& view, const PartitionId& parti
   return topic != nullptr ? topic->partition(partition.index) : nullptr;
 }
 
+std::vector<PartitionId> partitions_of(const DeliverMarkers& request, const ClusterView& view) {
+  std::vector<PartitionId> partitions;
+  for (const auto& [name, indexes] : request.partitions) {
+    const auto* topic = view.topic(name);
+    if (topic == nullptr) continue;
+    for (const auto index : indexes) partitions.push_back({topic->info.id, index});
+  }
+  return partitions;
+}
+
 PartitionsVerified refusal(const VerifyPartitions& request, ErrorCode error) {
   return {std::vector(request.partitions.size(), error)};
 }
@@ -147,17 +157,19 @@ class Courier {
   // earlier attempt has arrived, been lost, or been outdated by a new leader epoch: none can end the next transaction.
   Task<> deliver(DeliverMarkers request, Sender coordinator) {
     Delivery delivery{request, coordinator.tag, TaskGroup(script_)};
-    std::vector<PartitionId> partitions;
-    for (const auto view = broker_->view(); const auto& [name, indexes] : request.partitions) {
-      const auto* topic = view->topic(name);
-      if (topic == nullptr) continue;
-      for (const auto index : indexes) partitions.push_back({topic->info.id, index});
+    // A topic that the view lacks has been deleted only if the view is as new as the coordinator's election.
+    const auto view = broker_->view();
+    const auto* own = state_of(*view, coordinator.address.partition());
+    const bool is_early = own == nullptr || raw(own->leader_epoch) < request.verdict.coordinator_epoch;
+    if (is_early) {
+      co_await script_.sleep(lookout_interval);
+    } else {
+      dispatch(delivery, partitions_of(request, *view), {});
+      co_await delivery.attempts.join();
     }
-    dispatch(delivery, partitions, {});
-    co_await delivery.attempts.join();
     if (!is_current(delivery)) co_return;
     deliveries_.erase(request.transactional_id);
-    context_.reply(coordinator, MarkersDelivered{request.transactional_id});
+    context_.reply(coordinator, MarkersDelivered{request.transactional_id, is_early});
   }
 
   [[nodiscard]] bool is_current(const Delivery& delivery) const {

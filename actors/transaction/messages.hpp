@@ -60,6 +60,7 @@ struct DeliverMarkers {
 
 struct MarkersDelivered {
   std::string transactional_id;
+  bool postponed = false;  // Instead, none has been sent, and the coordinator must ask again.
 };
 
 }  // namespace understudy

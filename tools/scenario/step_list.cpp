@@ -23,7 +23,11 @@ class MakeController final : public Step {
 
   Task<> run(Stage& stage) override {
     auto status = co_await cluster_status(stage.script);
-    if (!status.voters.empty()) co_return co_await make_voter_lead(stage, std::move(status));
+    if (!status.voters.empty()) {
+      // With voters of their own, the controller is already out of every broker's way.
+      if (status.broker(id_) == nullptr || status.metadata_nodes.empty()) co_await make_voter_lead(stage, status);
+      co_return;
+    }
     if (status.broker(id_) == nullptr) throw ClusterError(fmt::format("there is no broker {}", raw(id_)));
     if (status.controller == id_) co_return;
     Fault rivals;
@@ -38,13 +42,13 @@ class MakeController final : public Step {
 
  private:
   // A voter cannot win alone, so the leader is deposed while no other voter's pre-vote can get out.
-  Task<> make_voter_lead(Stage& stage, ClusterStatus status) const {
+  Task<> make_voter_lead(Stage& stage, const ClusterStatus& status) const {
     Fault silence{.kind = FaultKind::hold, .peer = {Target::Kind::metadata}, .message = "Vote"};
     for (const auto& voter : status.voters) {
       if (shown_id(voter.id) != raw(id_)) silence.target.brokers.push_back(voter.id);
     }
     if (silence.target.brokers.size() == status.voters.size()) {
-      throw ClusterError(fmt::format("node {} is not a voter; to make a broker one, use --combined", raw(id_)));
+      throw ClusterError(fmt::format("node {} is not a voter", raw(id_)));
     }
     if (shown_id(status.controller) == raw(id_)) co_return;
     const auto hold = co_await inject_fault(stage.script, silence);

@@ -125,7 +125,7 @@ void ReplicationChecker::appended(const ReplicaId& replica, const Batch& batch) 
   if (header.base_offset < model.end() || (header.base_offset > model.end() && !skips_cleaned)) {
     fail("well-formed-log", replica, "appended at offset {} to a log that ends at {}", header.base_offset, model.end());
   }
-  if (!model.log.empty() && header.leader_epoch < model.log.back().epoch) {
+  if (model.end() > model.start && header.leader_epoch < model.log.back().epoch) {
     fail("epochs-never-fall", replica, "appended epoch {} after epoch {}", raw(header.leader_epoch),
          raw(model.log.back().epoch));
   }

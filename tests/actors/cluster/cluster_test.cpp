@@ -183,7 +183,7 @@ TEST_F(WholeCluster, ARefusedFaultChangesNothing) {
 TEST_F(WholeCluster, WithEveryNodeDownStatusStillAnswers) {
   fault(FaultKind::power_cut, "all");
   EXPECT_EQ(status().controller, no_node);
-  EXPECT_EQ(status().zookeeper.state, NodeState::down);
+  EXPECT_EQ(status().node(zookeeper_node)->state, NodeState::down);
   undo();
   EXPECT_EQ(wait().obstacle, "");
 }

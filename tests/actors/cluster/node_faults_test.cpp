@@ -27,7 +27,7 @@ TEST_F(NodeFaults, EveryNodeCanBeStoppedEvenIfOneIsPaused) {
   EXPECT_EQ(write("a"), none);
   fault("pause broker:3");
   EXPECT_EQ(fault("stop all").fired, 4);
-  EXPECT_EQ(cluster_->status().zookeeper.state, NodeState::down);
+  EXPECT_EQ(cluster_->status().node(zookeeper_node)->state, NodeState::down);
   cluster_->heal();
   EXPECT_EQ(read(), Values{"a"});
 }
@@ -139,7 +139,7 @@ TEST_F(NodeFaults, ZooKeeperComesBackFromAFullDisk) {
   const auto disk = fault("disk zookeeper --full");
   fault("kill broker:3");
   cluster_->pass(1s);
-  EXPECT_EQ(cluster_->status().zookeeper.state, NodeState::failed);
+  EXPECT_EQ(cluster_->status().node(zookeeper_node)->state, NodeState::failed);
   undo(disk);
   await_isr(2);
 }

@@ -19,7 +19,7 @@ class ClusterRules : public testing::Test {
  protected:
   ClusterRules() {
     const Ids all{one, two, three};
-    nodes_.zookeeper = {zookeeper_node, NodeState::up};
+    nodes_.metadata_nodes = {{zookeeper_node, NodeState::up}};
     controller() = {.active = true, .epoch = ControllerEpoch{2}, .topics = {{partition_id.topic, "my-orders"}}};
     controller().partitions = {{partition_id, two, LeaderEpoch{4}, {}, {two, three, one}, all}};
     for (const auto id : all) {
@@ -137,7 +137,7 @@ TEST_F(ClusterRules, ATargetThatNamesNothingIsAnError) {
     EXPECT_THROW(hit(target), ClusterError) << target;
   }
   EXPECT_THROW(hit("broker:1", FaultKind::start), ClusterError);
-  nodes_.zookeeper.state = NodeState::down;
+  nodes_.metadata_nodes.front().state = NodeState::down;
   EXPECT_THROW(hit("zookeeper", FaultKind::start, true), ClusterError);
 }
 

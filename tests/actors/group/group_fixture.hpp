@@ -40,6 +40,8 @@ class GroupTest : public testing::Test {
   // The topic orders has four partitions.
   void start(Properties settings = {}) {
     settings.emplace("offsets.topic.num.partitions", "1");
+    // The coordinator stays where a test has put it.
+    settings.emplace("auto.leader.rebalance.enable", "false");
     cluster_.emplace(3, settings);
     orders_ = cluster_->create_topic("orders", {{1, 2, 3}, {2, 3, 1}, {3, 1, 2}, {1, 3, 2}});
     coordinator_ = raw(cluster_->call(1, kafka::FindCoordinatorRequest{group}, 3).node_id);
