@@ -1,4 +1,6 @@
+find_package(OpenSSL 3 REQUIRED)
 find_package(spdlog REQUIRED)
 
 understudy_layer(runtime)
-target_link_libraries(understudy_runtime PUBLIC understudy_protocol PRIVATE caf_core spdlog::spdlog Threads::Threads)
+target_link_libraries(understudy_runtime PUBLIC understudy_protocol
+                      PRIVATE caf_core caf_io OpenSSL::SSL spdlog::spdlog Threads::Threads)

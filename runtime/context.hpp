@@ -116,6 +116,9 @@ class Context {
   // Asks for a LinkReset whenever one of this node's links resets.
   virtual void watch_links() = 0;
 
+  // Says where a node in another process can be called. Messages to it are dropped until its LinkReset has come.
+  virtual void locate(NodeId /*node*/, const Endpoint& /*link*/) {}
+
   // Sends Timer{id} once. Setting an id again replaces its timer.
   virtual void set_timer(std::uint32_t id, Duration delay) = 0;
   virtual void cancel_timer(std::uint32_t id) = 0;

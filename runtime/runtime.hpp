@@ -7,6 +7,7 @@
 #include <string>
 
 #include "runtime/context.hpp"
+#include "runtime/gateway_options.hpp"
 
 namespace understudy {
 
@@ -71,6 +72,7 @@ struct LiveOptions {
   Observer* observer = nullptr;
   // Called on the first loop for SIGINT and SIGTERM. If empty, signals keep their default action.
   std::function<void()> on_signal;
+  std::optional<GatewayOptions> gateway;  // For one node of a distributed cluster.
 };
 
 [[nodiscard]] std::unique_ptr<Runtime> make_live_runtime(LiveOptions options);

@@ -1,5 +1,7 @@
+find_package(OpenSSL 3 REQUIRED)
+
 understudy_layer(tools EXCLUDE "^(main\\.cpp|benchmarks/)")
-target_link_libraries(understudy_tools PUBLIC understudy_actors)
+target_link_libraries(understudy_tools PUBLIC understudy_actors PRIVATE OpenSSL::Crypto)
 
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS control/openapi.json)
 file(READ control/openapi.json openapi)

@@ -15,6 +15,7 @@
 #include "actors/transaction/courier.hpp"
 #include "protocol/messages/inspection.hpp"
 #include "runtime/machine.hpp"
+#include "runtime/observer.hpp"
 
 namespace understudy {
 namespace {
@@ -95,6 +96,7 @@ class Broker final : public Machine {
     has_damage_ = !registration.damaged.empty();
     registration.endpoint = options_.advertised;
     registration.rack = options_.rack;
+    registration.link = options_.link;
     if (options_.voters.empty()) {
       return join_cluster(context_, options_.settings, std::move(registration), options_.starting_together);
     }
@@ -147,6 +149,7 @@ class Broker final : public Machine {
       const auto* known = before->topic(topic.id);
       if (known == nullptr ? full : known->info.overrides != topic.overrides) reconfigured.push_back(topic.id);
     }
+    if (options_.link.port != 0) introduce(update);
     state_->publish(before->after(std::move(update)));
     const auto view = state_->view();
     if (view->settings != before->settings) {
@@ -167,6 +170,16 @@ class Broker final : public Machine {
     has_metadata_ = has_metadata_ || full;
     if (full) reconnect();
     serve_once_informed();
+  }
+
+  // In a process of its own, a broker is how the runtime learns of other nodes and the recorder of topics' names.
+  void introduce(const UpdateMetadata& update) {
+    for (const auto& broker : update.live_brokers) {
+      const auto* known = state_->view()->broker(broker.id);
+      if (known == nullptr || known->epoch != broker.epoch) context_.locate(broker.id, broker.link);
+    }
+    for (const auto& topic : update.topics) context_.observer().topic_stored(topic.id, topic.name);
+    for (const auto& topic : update.deleted_topics) context_.observer().topic_removed(topic);
   }
 
   void obey(LeaderAndIsr& command, const Sender& /*sender*/) {

@@ -20,6 +20,7 @@ struct BrokerOptions {
   std::vector<NodeId> starting_together;
   LogStoreLimits store_limits;
   std::vector<NodeId> voters;  // In KRaft mode. The broker may be one.
+  Endpoint link;               // If it is a process of its own.
 };
 
 // The first actor of a broker's node, at Role::broker. It reports NodeServing or NodeFailed to the cluster.

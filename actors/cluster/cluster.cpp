@@ -107,6 +107,10 @@ Task<ClusterSpec> cluster_spec(Script& script) { return ask_cluster<ClusterSpec>
 
 Task<ClusterStatus> cluster_status(Script& script) { return ask_cluster<ClusterStatus>(script, Survey{}); }
 
+Task<std::vector<Address>> linked_peers(Script& script) {
+  return ask_cluster<std::vector<Address>>(script, ListPeers{});
+}
+
 Task<BrokerSpec> add_broker(Script& script, BrokerSpec broker) {
   return ask_cluster<BrokerSpec>(script, AddBroker{std::move(broker)});
 }

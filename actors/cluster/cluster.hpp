@@ -24,6 +24,7 @@ struct BrokerSpec {
   std::int32_t port = 0;  // From Runtime::reserve_port.
   Endpoint advertised;
   SharedSettings settings;
+  Endpoint link;  // In a distributed cluster.
 };
 
 struct PartitionLayout {
@@ -47,6 +48,10 @@ struct ClusterSpec {
   std::string listen_host = "127.0.0.1";  // Where an added broker's port is reserved.
   std::int32_t zookeeper_port = 0;        // From Runtime::reserve_port. With 0, clients cannot reach ZooKeeper.
   std::vector<NodeId> voters;             // In KRaft mode: controller nodes, or else brokers. Sorted.
+
+  // In a distributed cluster, the one node of this process. The other brokers come and go with their links.
+  std::optional<NodeId> home;
+  bool takes_faults = true;
 };
 
 inline constexpr Address cluster_address{.node = operator_node, .role = Role::cluster};
@@ -73,6 +78,9 @@ Task<> stop_cluster(Script& script);
 
 // Asks the controller and the brokers. What cannot be reached is left unknown.
 Task<ClusterStatus> cluster_status(Script& script);
+
+// The nodes of other processes that can be reached, each with its incarnation.
+Task<std::vector<Address>> linked_peers(Script& script);
 
 // Starts one more broker, and gives it as it was started. It serves a little later; `await_serving` waits for that.
 // What is left out is filled in: the id after the highest, the other brokers' advertised host, the cluster's settings,

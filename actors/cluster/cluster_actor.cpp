@@ -47,6 +47,8 @@ class ClusterActor {
   Task<> run(ScriptBody first_script) {
     script_.on<NodeServing>([this](NodeServing& /*serving*/, const Sender& sender) { on_serving(sender.address); });
     script_.on<NodeFailed>([this](NodeFailed& failed, const Sender& sender) { on_failure(sender.address, failed); });
+    script_.on<PeerChanged>([this](PeerChanged& peer, const Sender& /*gateway*/) { on_peer(peer); });
+    script_.on<LinkRefused>([this](LinkRefused& refusal, const Sender& /*gateway*/) { on_refusal(refusal); });
     serve<AwaitServing>();
     serve<Stop>();
     serve<Survey>();
@@ -57,6 +59,7 @@ class ClusterActor {
     serve<Heal>();
     serve<FindFault>();
     serve<ListFaults>();
+    serve<ListPeers>();
     nodes_.start(nodes_.ids());
     script_.context().spawn(first_script_address, script_factory(std::move(first_script)));
     co_await script_.sleep(forever);
@@ -94,10 +97,28 @@ class ClusterActor {
 
   void on_failure(const Address& node, const NodeFailed& failed) {
     if (!nodes_.mark_failed(node, failed.reason)) return;
+    // A process with no node left is of no use, unless `heal` can start it again.
+    if (has_served_ && !nodes_.spec().takes_faults) {
+      throw std::runtime_error(fmt::format("{} stopped: {}", node_name(node.node), failed.reason));
+    }
     // Whoever waits for the start reports a failure to start.
     if (has_served_) script_.context().log(LogLevel::error, "{} stopped: {}", node_name(node.node), failed.reason);
     report(node.node, "Failed: " + failed.reason);
     changed_.notify();
+  }
+
+  void on_peer(const PeerChanged& peer) {
+    nodes_.follow(peer);
+    const auto text = fmt::format("{} {}", peer.linked ? "Reaches" : "No longer reaches", node_name(peer.card.id));
+    if (!stopping_) script_.context().log(LogLevel::info, "{}", text);
+    report(nodes_.spec().home.value_or(operator_node), text);
+    changed_.notify();
+  }
+
+  // A node that has served is not the one that is out of place.
+  void on_refusal(const LinkRefused& refusal) {
+    if (!has_served_) throw std::runtime_error("cannot join the cluster: " + refusal.reason);
+    if (refusals_.insert(refusal.reason).second) script_.context().log(LogLevel::error, "{}", refusal.reason);
   }
 
   Task<Message> answer(AwaitServing request) {
@@ -123,6 +144,11 @@ class ClusterActor {
   Task<Message> answer(Stop /*request*/) {
     stopping_ = true;
     faults_.thaw();
+    // The rest of a distributed cluster goes on.
+    if (const auto home = nodes_.spec().home) {
+      co_await shut_down(*home);
+      co_return Done{};
+    }
     const auto brokers = answering_brokers();
     co_await ask_all(brokers, flush_request, flush_timeout);
     const std::vector<Address> zookeeper(1, nodes_.address(zookeeper_node));
@@ -136,6 +162,15 @@ class ClusterActor {
   Task<Message> answer(Survey /*request*/) { co_return co_await survey(); }
   Task<Message> answer(FindFault request) { co_return faults_.find(request.id); }
   Task<Message> answer(ListFaults /*request*/) { co_return faults_.history(); }
+
+  Task<Message> answer(ListPeers /*request*/) {
+    std::vector<Address> peers;
+    for (const auto node : nodes_.ids()) {
+      if (const auto address = nodes_.address(node); !nodes_.is_here(node) && nodes_.serves(address))
+        peers.push_back(address);
+    }
+    co_return peers;
+  }
 
   void log_operation(Operation::Kind kind, const BrokerSpec& broker) {
     auto& recorder = recorder_of(script_.context());
@@ -168,11 +203,15 @@ class ClusterActor {
   }
 
   Task<Message> answer(Fault fault) {
+    if (!nodes_.spec().takes_faults) {
+      throw ClusterError("this node takes no faults; start it with fault.injection.enable=true to allow them");
+    }
     auto status = faults_.status();
-    if (needs_controller(fault, status)) status = co_await survey();
+    if (needs_controller(fault, status) || nodes_.spec().home) status = co_await survey();
     co_await add_named_groups(script_, status, groups_named(fault));
-    const auto ends = resolve_targets(fault, status, script_.context().random());
+    auto ends = resolve_targets(fault, status, script_.context().random());
     const bool nodes_act = is_carried_out_by_nodes(fault.kind);
+    if (const auto home = nodes_.spec().home; home && !nodes_act) keep_to_node(fault, ends, *home);
     std::int64_t sessions = 0;
     if (nodes_act) sessions = co_await count_with_node(script_, fault, ends, status);
     refuse_if_stopping();
@@ -284,6 +323,7 @@ class ClusterActor {
         std::ranges::find(status.voters, address.node, &VoterStatus::id)->view = *view;
     }
     add_controller_views(status, std::move(controllers));
+    if (nodes_.spec().home) add_unreached_brokers(status);
     co_return status;
   }
 
@@ -308,6 +348,7 @@ class ClusterActor {
   Nodes nodes_;
   FaultBook faults_;
   std::set<Address> shutting_down_;
+  std::set<std::string> refusals_;
   bool has_served_ = false;
   bool stopping_ = false;
   Signal changed_;  // A node's state has changed, or it has answered.

@@ -28,6 +28,7 @@ struct FindFault {
   FaultId id;
 };
 struct ListFaults {};
+struct ListPeers {};
 
 struct Done {};
 struct Refused {

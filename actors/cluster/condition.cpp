@@ -14,6 +14,7 @@ constexpr const char* no_controller = "no controller is active";
 
 std::string node_obstacle(const NodeStatus& node) {
   if (node.state == NodeState::failed) return fmt::format("{} failed: {}", node_name(node.id), node.failure);
+  if (node.state == NodeState::unknown) return node_name(node.id) + " cannot be reached";
   if (node.state != NodeState::up) return fmt::format("{} is {}", node_name(node.id), state_name(node.state));
   if (node.paused) return node_name(node.id) + " is paused";
   return node.isolated ? node_name(node.id) + " is isolated" : "";

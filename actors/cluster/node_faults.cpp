@@ -56,6 +56,7 @@ Task<std::int64_t> count_with_node(Script& script, const Fault& fault, const Fau
                                    const ClusterStatus& status) {
   const bool ends_sessions = fault.kind == FaultKind::expire_session;
   const auto* keeper = status.node(keeper_of_sessions(status).node);
+  if (ends_sessions && keeper == nullptr) throw ClusterError("a real ZooKeeper ends a session only at its timeout");
   Message reply;
   if (!ends_sessions || (keeper->state == NodeState::up && !keeper->paused)) {
     reply = co_await ask(script, fault, ends, status, true);

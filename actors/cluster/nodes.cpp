@@ -24,10 +24,15 @@ Role first_role(NodeId node) {
 }  // namespace
 
 Nodes::Nodes(Runtime& runtime, ClusterSpec spec) : runtime_(runtime), spec_(std::move(spec)) {
+  const auto add = [this](NodeId node) {
+    lives_[node].status = {node, is_here(node) ? NodeState::starting : NodeState::unknown};
+    if (raw(node) >= 0 && std::ranges::count(spec_.brokers, node, &BrokerSpec::id) == 0)
+      spec_.brokers.push_back({node});
+  };
+  if (spec_.voters.empty() && !spec_.settings->membership.ensemble) add(zookeeper_node);
+  std::ranges::for_each(spec_.voters, add);
+  for (const auto& broker : spec_.brokers) add(broker.id);
   std::ranges::sort(spec_.brokers, {}, &BrokerSpec::id);
-  for (const auto node : spec_.voters.empty() ? std::vector{zookeeper_node} : spec_.voters)
-    lives_[node].status.id = node;
-  for (const auto& broker : spec_.brokers) lives_[broker.id].status.id = broker.id;
 }
 
 std::vector<NodeId> Nodes::ids() const {
@@ -68,12 +73,14 @@ bool Nodes::serves(const Address& node) const { return is_in_state(node, NodeSta
 
 void Nodes::start(const std::vector<NodeId>& nodes) {
   auto brokers = nodes;
-  std::erase_if(brokers, [](NodeId node) { return raw(node) < 0; });
-  std::vector<NodeId> running;
+  std::erase_if(brokers, [this](NodeId node) { return raw(node) < 0 || !is_here(node); });
+  std::optional<std::vector<NodeId>> running(std::in_place);
   for (const auto& broker : spec_.brokers) {
-    if (std::ranges::count(nodes, broker.id) == 0 && lives_.at(broker.id).status.runs()) running.push_back(broker.id);
+    if (std::ranges::count(nodes, broker.id) == 0 && lives_.at(broker.id).status.runs()) running->push_back(broker.id);
   }
+  if (spec_.home) running.reset();
   for (const auto node : nodes) {
+    if (!is_here(node)) continue;
     auto& life = lives_.at(node);
     life.status = {.id = node};
     if (node == zookeeper_node) {
@@ -93,13 +100,14 @@ void Nodes::start(const std::vector<NodeId>& nodes) {
                                                         .rack = broker.rack,
                                                         .starting_together = brokers,
                                                         .store_limits = spec_.store_limits,
-                                                        .voters = spec_.voters}));
+                                                        .voters = spec_.voters,
+                                                        .link = broker.link}));
   }
 }
 
 void Nodes::stop(NodeId node, Death death) {
   const auto life = lives_.find(node);
-  if (life == lives_.end()) return;
+  if (life == lives_.end() || !is_here(node)) return;
   // A node that is already dead still has unsynced bytes to lose.
   if (life->second.status.runs() || death != Death::kill) runtime_.stop_node(node, death);
   life->second.status = {.id = node, .state = NodeState::down};
@@ -127,7 +135,25 @@ bool Nodes::mark_failed(const Address& node, std::string reason) {
   return true;
 }
 
+void Nodes::follow(const PeerChanged& peer) {
+  const auto& card = peer.card;
+  lives_[card.id] = {{card.id, peer.linked ? NodeState::up : NodeState::unknown}, card.incarnation};
+  if (raw(card.id) < 0) return;
+  std::erase_if(spec_.brokers, [&card](const BrokerSpec& broker) { return broker.id == card.id; });
+  // Whether one that has gone is missed is for the controller to say.
+  if (!peer.linked && std::ranges::count(spec_.voters, card.id) == 0) return void(lives_.erase(card.id));
+  spec_.brokers.insert(std::ranges::lower_bound(spec_.brokers, card.id, {}, &BrokerSpec::id),
+                       {card.id, card.rack, card.clients.port, card.clients, spec_.settings, card.link});
+}
+
+void Nodes::check_can_resize() const {
+  if (!spec_.home) return;
+  throw ClusterError(
+      "in a distributed cluster a broker joins when `understudy node` starts it, and leaves when that is stopped");
+}
+
 BrokerSpec Nodes::add(BrokerSpec broker) {
+  check_can_resize();
   if (spec_.brokers.size() >= brokers_max)
     throw ClusterError(fmt::format("a cluster may have {} brokers", brokers_max));
   const auto& last = spec_.brokers.back();
@@ -161,6 +187,7 @@ std::int32_t Nodes::reserve_port(std::int32_t wanted) {
 }
 
 void Nodes::check_removable(NodeId broker) const {
+  check_can_resize();
   check_broker_exists(status(), broker);
   if (spec_.brokers.size() == 1) throw ClusterError("the last broker cannot be removed");
   if (std::ranges::count(spec_.voters, broker) > 0) {

@@ -16,6 +16,7 @@ class Nodes {
   [[nodiscard]] const ClusterSpec& spec() const { return spec_; }
   // ZooKeeper or the controller nodes, and then the brokers by id.
   [[nodiscard]] std::vector<NodeId> ids() const;
+  [[nodiscard]] bool is_here(NodeId node) const { return spec_.home.value_or(node) == node; }
   // A node that the cluster does not have is down.
   [[nodiscard]] NodeStatus status(NodeId node) const;
   // Without faults, or what only the nodes themselves can tell.
@@ -26,6 +27,7 @@ class Nodes {
   // Whether that incarnation has begun to serve, and still does.
   [[nodiscard]] bool serves(const Address& node) const;
 
+  // Leaves out the nodes of other processes, like the next two.
   void start(const std::vector<NodeId>& nodes);
   // Leaves it down, even if it had failed.
   void stop(NodeId node, Death death);
@@ -34,6 +36,8 @@ class Nodes {
   // Both ignore a past incarnation, and say whether they did anything.
   bool mark_serving(const Address& node);
   bool mark_failed(const Address& node, std::string reason);
+
+  void follow(const PeerChanged& peer);
 
   // These do what `add_broker` and `remove_broker` say, but for the controlled shutdown.
   BrokerSpec add(BrokerSpec broker);
@@ -47,6 +51,7 @@ class Nodes {
   };
 
   [[nodiscard]] bool is_in_state(const Address& node, NodeState state) const;
+  void check_can_resize() const;
   [[nodiscard]] std::int32_t reserve_port(std::int32_t wanted);
 
   Runtime& runtime_;

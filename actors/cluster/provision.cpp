@@ -154,6 +154,7 @@ Task<> create_topics(Script& script, NodeId broker, std::vector<TopicRequest> to
 
 NodeId broker_near_controller(const ClusterStatus& status) {
   const auto reaches = [](const BrokerStatus& broker) { return broker.view && broker.registered && !broker.isolated; };
+  if (status.brokers.empty()) throw ClusterError("no broker can be reached");
   if (status.broker(status.controller) != nullptr) return status.controller;
   const auto broker = std::ranges::find_if(status.brokers, reaches);
   return (broker == status.brokers.end() ? status.brokers.front() : *broker).id;

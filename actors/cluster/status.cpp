@@ -92,6 +92,16 @@ void add_controller_views(ClusterStatus& status, std::map<NodeId, ControllerView
   add_partitions(status, view);
 }
 
+void add_unreached_brokers(ClusterStatus& status) {
+  const auto add = [&status](NodeId id) {
+    if (status.broker(id) != nullptr) return;
+    const auto place = std::ranges::lower_bound(status.brokers, id, {}, &BrokerStatus::id);
+    status.brokers.insert(place, BrokerStatus{{id, NodeState::unknown}});
+  };
+  std::ranges::for_each(status.live_brokers, add);
+  for (const auto& partition : status.partitions) std::ranges::for_each(partition.state.replicas, add);
+}
+
 bool is_deposed(const ReplicaView& replica, NodeId broker, const PartitionState& state) {
   return replica.leads && broker != state.leader && replica.leader_epoch < state.leader_epoch;
 }
@@ -102,7 +112,7 @@ std::string_view role_name(VoterRole role) {
 }
 
 std::string_view state_name(NodeState state) {
-  constexpr std::array<std::string_view, 4> names = {"starting", "up", "down", "failed"};
+  constexpr std::array<std::string_view, 5> names = {"starting", "up", "down", "failed", "unknown"};
   return names.at(raw(state));
 }
 

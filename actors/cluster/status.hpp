@@ -13,7 +13,7 @@
 
 namespace understudy {
 
-enum class NodeState : std::uint8_t { starting, up, down, failed };
+enum class NodeState : std::uint8_t { starting, up, down, failed, unknown };
 
 struct NodeStatus {
   NodeId id = no_node;
@@ -57,7 +57,7 @@ struct VoterStatus {
 };
 
 struct ClusterStatus {
-  std::vector<NodeStatus> metadata_nodes;  // ZooKeeper, or the voters that are not brokers. By id.
+  std::vector<NodeStatus> metadata_nodes;  // The ZooKeeper emulator, or the voters that are not brokers. By id.
   std::vector<VoterStatus> voters;         // In KRaft mode.
   std::vector<BrokerStatus> brokers;       // By id.
   std::vector<AppliedFault> faults;        // Those in force.
@@ -82,6 +82,9 @@ struct ClusterStatus {
 // Completes a status whose brokers have their views. Of the nodes that claim to be the controller it believes the
 // one with the highest epoch, unless some broker has heard of a higher one.
 void add_controller_views(ClusterStatus& status, std::map<NodeId, ControllerView> views);
+
+// Adds, as unknown, the brokers that the controller names and the status lacks.
+void add_unreached_brokers(ClusterStatus& status);
 
 // Whether the broker's replica acts as the leader, although `state` has put another, or none, in its place.
 [[nodiscard]] bool is_deposed(const ReplicaView& replica, NodeId broker, const PartitionState& state);

@@ -82,7 +82,7 @@ class Resolver {
       case Target::Kind::group:
         return {coordinator(target.group)};
       case Target::Kind::zookeeper:
-        if (status_.voters.empty()) return {zookeeper_node};
+        if (status_.voters.empty()) return metadata_holders();
         throw ClusterError("this needs ZooKeeper, and the cluster is in KRaft mode; `metadata` names its voters");
       case Target::Kind::metadata:
         return metadata_holders();
@@ -109,7 +109,10 @@ class Resolver {
   [[nodiscard]] Ids metadata_holders() const {
     Ids nodes;
     for (const auto& voter : status_.voters) nodes.push_back(voter.id);
-    return nodes.empty() ? Ids{zookeeper_node} : nodes;
+    if (!nodes.empty()) return nodes;
+    if (status_.metadata_nodes.empty())
+      throw ClusterError("ZooKeeper is a real ensemble here, which no fault can strike");
+    return {zookeeper_node};
   }
 
   // A voter that is a broker too answers to both names.
@@ -260,6 +263,17 @@ FaultEnds resolve_targets(const Fault& fault, const ClusterStatus& status, Rando
   }
   if (fault.kind == FaultKind::start) resolver.keep_startable(ends.nodes);
   return ends;
+}
+
+void keep_to_node(const Fault& fault, FaultEnds& ends, NodeId home) {
+  const Ids only_home{home};
+  if (!fault.target.given() || (fault.target.kind == Target::Kind::clients && !fault.peer.given()))
+    ends.nodes = only_home;
+  if (ends.nodes == only_home || ends.peers == only_home) return;
+  throw ClusterError(
+      fmt::format("this is the process of {}, and it can strike only that node; give another node's fault "
+                  "to its own control API",
+                  node_name(home)));
 }
 
 void check_broker_exists(const ClusterStatus& status, NodeId broker) {

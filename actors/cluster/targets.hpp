@@ -22,4 +22,7 @@ struct FaultEnds {
 
 void check_broker_exists(const ClusterStatus& status, NodeId broker);
 
+// In a distributed cluster a process can strike only its own node, `home`, and that node's links. Throws ClusterError.
+void keep_to_node(const Fault& fault, FaultEnds& ends, NodeId home);
+
 }  // namespace understudy

@@ -89,6 +89,7 @@ bool ActiveController::receive(Message& message, const Sender& sender) {
 }
 
 void ActiveController::brokers_changed(std::vector<BrokerRegistration> registered) {
+  for (const auto& broker : registered) context_.locate(broker.info.id, broker.info.link);
   registered_ = std::move(registered);
   file_broker_news();
   started_ = true;

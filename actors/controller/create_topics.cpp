@@ -181,6 +181,17 @@ void elect_first_leaders(Draft& draft, const TopicId& id) {
   }
 }
 
+// A topic's assignment is one znode, which is written together with its copy in one request of at most 1 MB.
+Failure check_znode_size(const Settings& settings, const Assignment& assignment) {
+  constexpr std::size_t bytes_max = std::size_t{400} << 10;
+  constexpr std::size_t partition_bytes = std::string_view(R"("00000":[],)").size();
+  std::size_t bytes = 0;
+  if (!settings.membership.ensemble) return {};
+  for (const auto& replicas : assignment) bytes += partition_bytes + join(replicas, ",").size();
+  if (bytes <= bytes_max) return {};
+  return {ErrorCode::policy_violation, "The topic's assignment would be too large for a ZooKeeper request of 1 MB."};
+}
+
 void create(Draft& draft, TopicRecord record) {
   const auto id = record.topic.id;
   // Logs are named by topic id, and a broker that missed its StopReplica deletes them at its next full LeaderAndIsr.
@@ -282,8 +293,9 @@ kafka::CreatePartitionsResponse decide_create_partitions(Draft& draft, const kaf
     const auto count = std::exchange(mentions[topic.name], 0);
     if (count == 0) continue;
     TopicGrownRecord record;
-    const auto failure = count > 1 ? Failure{ErrorCode::invalid_request, "Duplicate topic name."}
-                                   : plan_growth(draft, topic, allowance, record);
+    auto failure = count > 1 ? Failure{ErrorCode::invalid_request, "Duplicate topic name."}
+                             : plan_growth(draft, topic, allowance, record);
+    if (!failure) failure = check_znode_size(draft.settings(), record.assignment);
     response.topics.push_back({topic.name, failure.code, message_of(failure)});
     if (!failure && !request.validate_only) decide_growth(draft, std::move(record));
   }

@@ -21,7 +21,7 @@ bool Registration::follow(const Message& message) {
 }
 
 BrokerRegistration Registration::of(const Context& context) const {
-  return {.info = {context.node(), no_broker_epoch, endpoint, rack},
+  return {.info = {context.node(), no_broker_epoch, endpoint, rack, link},
           .incarnation = context.self().incarnation,
           .directory_id = directory_id,
           .damaged = damaged,

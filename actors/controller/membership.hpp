@@ -20,6 +20,7 @@ struct Registration {
   std::vector<PartitionId> damaged;  // Logs that lost synced records. The broker leaves their ISRs.
   std::vector<PartitionId> offline;  // Replicas in a log directory that has failed. ReplicasFailed adds to them.
   bool lost_unsynced = false;
+  Endpoint link;
 
   // Takes in a DamageHandled or a ReplicasFailed, and says whether the message is one.
   bool follow(const Message& message);

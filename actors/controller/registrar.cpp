@@ -5,6 +5,7 @@
 #include "actors/controller/membership.hpp"
 #include "actors/controller/shared_session.hpp"
 #include "actors/controller/znodes.hpp"
+#include "actors/zookeeper/ensemble_client.hpp"
 #include "actors/zookeeper/ops.hpp"
 #include "protocol/malformed.hpp"
 #include "protocol/messages/control.hpp"
@@ -18,20 +19,26 @@ namespace {
 constexpr std::uint32_t heartbeat_timer = 1;
 
 // Every step can be repeated, and a new connection starts them again. So a lost answer needs no handling of its own.
-class Registrar final : public Machine, private ZkClient::Listener {
+class Registrar final : public Machine, private ZkSession::Listener {
  public:
   Registrar(Context& context, const SharedSettings& settings, Registration registration)
       : context_(context),
         registration_(std::move(registration)),
-        client_(context, *this, settings->zookeeper_session_timeout, heartbeat_timer) {}
+        configured_cluster_id_(settings->membership.cluster_id) {
+    Listener& listener = *this;
+    const auto& ensemble = settings->membership.ensemble;
+    const auto timeout = settings->zookeeper_session_timeout;
+    client_ = ensemble ? make_ensemble_client(context, listener, *ensemble, timeout, heartbeat_timer)
+                       : std::make_unique<ZkClient>(context, listener, timeout, heartbeat_timer);
+  }
 
   void receive(Message& message, const Sender& sender) override {
-    if (client_.receive(message) || registration_.follow(message)) return;
+    if (client_->receive(message) || registration_.follow(message)) return;
     if (auto* request = message.get_if<ZkRequest>()) {
       const auto answer = [this, sender](ZkOutcome outcome) {
         context_.reply(sender, SessionAnswer{std::move(outcome)});
       };
-      ready_ ? client_.call(std::move(*request), answer) : answer(std::nullopt);
+      ready_ ? client_->call(std::move(*request), answer) : answer(std::nullopt);
     } else if (message.get_if<LeaveCluster>() != nullptr) {
       leaver_ = sender;
       ready_ = false;
@@ -66,10 +73,11 @@ class Registrar final : public Machine, private ZkClient::Listener {
     ZkRequest request;
     if (registration_.cluster_id.empty()) {
       request.ops = znodes::create_skeleton();
-      request.ops.push_back(zk::create(znodes::cluster_id, znodes::format_cluster_id(context_.random().uuid().text())));
+      const auto id = configured_cluster_id_.empty() ? context_.random().uuid().text() : configured_cluster_id_;
+      request.ops.push_back(zk::create(znodes::cluster_id, znodes::format_cluster_id(id)));
     }
     request.ops.push_back(zk::get_data(znodes::cluster_id));
-    client_.call(std::move(request), [this](const ZkOutcome& outcome) {
+    client_->call(std::move(request), [this](const ZkOutcome& outcome) {
       if (!outcome) return;
       if (auto reason = adopt_cluster_id(outcome->back())) {
         context_.send(context_.local(Role::broker), RegistrationRefused{std::move(*reason)});
@@ -92,6 +100,10 @@ class Registrar final : public Machine, private ZkClient::Listener {
     try {
       auto id = znodes::parse_cluster_id(stored.data);
       if (!own.empty() && own != id) return mismatch("holds cluster " + printable(id));
+      if (!configured_cluster_id_.empty() && id != configured_cluster_id_) {
+        return fmt::format("its cluster.id is {}, but ZooKeeper holds cluster {}; give it that id, or another chroot",
+                           quote(configured_cluster_id_), quote(id));
+      }
       own = std::move(id);
       return std::nullopt;
     } catch (const Malformed& error) {
@@ -105,11 +117,13 @@ class Registrar final : public Machine, private ZkClient::Listener {
     const auto broker = registration_.of(context_);
     ZkRequest request{{zk::create_ephemeral(own_path(), znodes::format_broker(broker, context_.wall_clock())),
                        zk::watching(zk::exists(own_path()))}};
-    client_.call(std::move(request), [this](const ZkOutcome& outcome) {
+    client_->call(std::move(request), [this](const ZkOutcome& outcome) {
       if (!outcome || leaver_) return;
       const auto& stat = outcome->back().stat;
       if (stat.ephemeral_owner != session_) {
-        return context_.log(LogLevel::warning, "Waiting for {}, which this broker cannot create", own_path());
+        return context_.log(
+            LogLevel::warning,
+            "Waiting for {}, which is held by an earlier life of this broker, or by another with its id", own_path());
       }
       if (const BrokerEpoch epoch{stat.czxid}; std::exchange(epoch_, epoch) != epoch) {
         report_event(context_, {.kind = EventKind::session, .text = fmt::format("Registered in epoch {}", epoch)});
@@ -122,7 +136,7 @@ class Registrar final : public Machine, private ZkClient::Listener {
   // Both znodes go in one step, as they do when Kafka closes its session.
   void leave() {
     const std::vector<std::string> paths{own_path(), znodes::controller};
-    client_.call({{zk::exists(paths[0]), zk::exists(paths[1])}}, [this, paths](const ZkOutcome& found) {
+    client_->call({{zk::exists(paths[0]), zk::exists(paths[1])}}, [this, paths](const ZkOutcome& found) {
       if (!found) return;
       ZkRequest request{.atomic = true};
       for (std::size_t index = 0; index < paths.size(); ++index) {
@@ -130,7 +144,7 @@ class Registrar final : public Machine, private ZkClient::Listener {
         if (result.ok() && result.stat.ephemeral_owner == session_) request.ops.push_back(zk::remove(paths[index]));
       }
       if (request.ops.empty()) return context_.reply(*leaver_, ClusterLeft{});
-      client_.call(std::move(request), [this](const ZkOutcome& removed) {
+      client_->call(std::move(request), [this](const ZkOutcome& removed) {
         if (removed) leave();
       });
     });
@@ -140,11 +154,12 @@ class Registrar final : public Machine, private ZkClient::Listener {
 
   Context& context_;
   Registration registration_;
+  std::string configured_cluster_id_;
   ZkSessionId session_ = no_zk_session;
   BrokerEpoch epoch_ = no_broker_epoch;
   bool ready_ = false;  // Registered, as seen on this connection.
   std::optional<Sender> leaver_;
-  ZkClient client_;
+  std::unique_ptr<ZkSession> client_;
 };
 
 }  // namespace

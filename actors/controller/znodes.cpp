@@ -147,11 +147,15 @@ std::string format_broker(const BrokerRegistration& broker, Timestamp now) {
   const auto& info = broker.info;
   return fmt::format(
       R"({{"version":5,"host":{},"port":{},"endpoints":[{}],"listener_security_protocol_map":{{"PLAINTEXT":)"
-      R"("PLAINTEXT"}},"jmx_port":-1,"timestamp":"{}","features":{{}},{}"incarnation":{},"directory_id":"{}",)"
+      R"("PLAINTEXT"}},"jmx_port":-1,"timestamp":"{}","features":{{}},{}{}"incarnation":{},"directory_id":"{}",)"
       R"("damaged":[{}],"offline":[{}]}})",
       json_string(info.endpoint.host), info.endpoint.port, json_string("PLAINTEXT://" + info.endpoint.text()), now,
-      info.rack ? fmt::format(R"("rack":{},)", json_string(*info.rack)) : "", broker.incarnation,
-      broker.directory_id.text(), format_partitions(broker.damaged), format_partitions(broker.offline));
+      info.rack ? fmt::format(R"("rack":{},)", json_string(*info.rack)) : "",
+      info.link.port == 0
+          ? ""
+          : fmt::format(R"("link_host":{},"link_port":{},)", json_string(info.link.host), info.link.port),
+      broker.incarnation, broker.directory_id.text(), format_partitions(broker.damaged),
+      format_partitions(broker.offline));
 }
 
 BrokerRegistration parse_broker(std::string_view data, NodeId id, BrokerEpoch epoch) {
@@ -160,6 +164,8 @@ BrokerRegistration parse_broker(std::string_view data, NodeId id, BrokerEpoch ep
                               .incarnation = Incarnation{json.at("incarnation").get<std::uint32_t>()},
                               .directory_id = uuid_of(json.at("directory_id"))};
     if (json.contains("rack")) broker.info.rack = text_of(json.at("rack"));
+    if (json.contains("link_host"))
+      broker.info.link = {text_of(json.at("link_host")), json.at("link_port").get<std::int32_t>()};
     broker.damaged = partitions_in(json.at("damaged"));
     if (json.contains("offline")) broker.offline = partitions_in(json.at("offline"));
     return broker;

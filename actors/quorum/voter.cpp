@@ -76,7 +76,9 @@ class Voter final : public Machine, private Raft::Listener, private MetadataStor
     context_.observer().controller_elected(context_.node(), raft_.epoch());
     elected_ = report_clock(context_);
     std::vector<MetadataRecord> first;
-    if (raft_.log().end() == 0) first.emplace_back(ClusterIdRecord{context_.random().uuid().text()});
+    if (const auto& id = settings_->membership.cluster_id; raft_.log().end() == 0) {
+      first.emplace_back(ClusterIdRecord{id.empty() ? context_.random().uuid().text() : id});
+    }
     raft_.append(pack_records(first));
   }
 

@@ -111,7 +111,9 @@ void Leader::append(AppendRecords& request, const Sender& producer) {
 
 VerificationBegun Leader::begin_verification(const BeginVerification& request) {
   auto begun = verifications_.begin(request, log_.producers());
+  const auto* producer = log_.producers().find(request.producer_id);
   begun.guard = {epoch(), log_.end(), request.bumps_epoch};
+  begun.guard.epoch_is_new = producer != nullptr && producer->epoch < request.producer_epoch;
   return begun;
 }
 

@@ -1,8 +1,9 @@
-// A session with the emulator, kept alive across link resets, restarts of ZooKeeper and expiry.
+// A session with ZooKeeper, kept alive across link resets, restarts of ZooKeeper and expiry.
 #pragma once
 
 #include <deque>
 #include <functional>
+#include <memory>
 #include <optional>
 
 #include "protocol/messages/zookeeper.hpp"
@@ -14,7 +15,7 @@ namespace understudy {
 using ZkOutcome = std::optional<std::vector<ZkResult>>;
 
 // Part of an actor, which passes it every message first.
-class ZkClient {
+class ZkSession {
  public:
   class Listener {
    public:
@@ -26,14 +27,23 @@ class ZkClient {
 
   using Callback = std::function<void(ZkOutcome)>;
 
+  virtual ~ZkSession() = default;
+
+  // False if the message is not for the session.
+  virtual bool receive(Message& message) = 0;
+
+  // Requests run, and are answered, in order. Without a connection, `done` is called at once.
+  virtual void call(ZkRequest request, Callback done) = 0;
+};
+
+// With the emulator, by messages between nodes.
+class ZkClient final : public ZkSession {
+ public:
   // Takes the actor's timer with this id.
   ZkClient(Context& context, Listener& listener, Milliseconds session_timeout, std::uint32_t timer_id);
 
-  // False if the message is not for the client.
-  bool receive(Message& message);
-
-  // Requests run, and are answered, in order. Without a connection, `done` is called at once.
-  void call(ZkRequest request, Callback done);
+  bool receive(Message& message) override;
+  void call(ZkRequest request, Callback done) override;
 
  private:
   void on(const ZkConnected& connected);

@@ -28,7 +28,7 @@ class ZooKeeper final
                           FourLetterWord, PortClosed>,
       private PortSessions::Server {
  public:
-  ZooKeeper(Context& context, SharedSettings settings, std::vector<NodeId> running_brokers, ZkPort port)
+  ZooKeeper(Context& context, SharedSettings settings, std::optional<std::vector<NodeId>> running_brokers, ZkPort port)
       : TypedMachine(context),
         settings_(std::move(settings)),
         running_brokers_(std::move(running_brokers)),
@@ -182,7 +182,8 @@ class ZooKeeper final
     for (const auto& [id, session] : tree_.sessions()) {
       if (session.opened.node == no_node) continue;
       add_client(session.opened);
-      if (std::ranges::count(running_brokers_, session.opened.node) == 0) gone.push_back(session.opened.node);
+      if (running_brokers_ && std::ranges::count(*running_brokers_, session.opened.node) == 0)
+        gone.push_back(session.opened.node);
     }
     for (const auto node : gone) end_session(node);
   }
@@ -281,7 +282,7 @@ class ZooKeeper final
   }
 
   SharedSettings settings_;
-  std::vector<NodeId> running_brokers_;
+  std::optional<std::vector<NodeId>> running_brokers_;
   ZkPort port_;
   Phase phase_ = Phase::loading;
   ZnodeTree tree_;
@@ -300,7 +301,8 @@ class ZooKeeper final
 
 }  // namespace
 
-MachineFactory zookeeper_node_actor(SharedSettings settings, std::vector<NodeId> running_brokers, ZkPort port) {
+MachineFactory zookeeper_node_actor(SharedSettings settings, std::optional<std::vector<NodeId>> running_brokers,
+                                    ZkPort port) {
   return make_factory<ZooKeeper>(std::move(settings), std::move(running_brokers), port);
 }
 

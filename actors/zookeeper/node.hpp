@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <string_view>
 #include <vector>
 
@@ -20,8 +21,8 @@ struct ZkPort {
 // The first actor of the ZooKeeper node, at Role::zookeeper. It reports NodeServing or NodeFailed to the cluster.
 //
 // `running_brokers` were running before this node started, and keep their stored sessions for a fresh timeout. Other
-// brokers' sessions end at once, so that they never delay a restart.
-[[nodiscard]] MachineFactory zookeeper_node_actor(SharedSettings settings, std::vector<NodeId> running_brokers,
-                                                  ZkPort port = {});
+// brokers' sessions end at once, so that they never delay a restart. With no list, any may be running.
+[[nodiscard]] MachineFactory zookeeper_node_actor(SharedSettings settings,
+                                                  std::optional<std::vector<NodeId>> running_brokers, ZkPort port = {});
 
 }  // namespace understudy

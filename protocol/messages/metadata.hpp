@@ -30,7 +30,8 @@ struct BrokerInfo {
   BrokerEpoch epoch = no_broker_epoch;
   Endpoint endpoint;
   std::optional<std::string> rack;
-  UNDERSTUDY_FIELDS(id, epoch, endpoint, rack)
+  Endpoint link;  // Where other nodes call it, if it is a process of its own.
+  UNDERSTUDY_FIELDS(id, epoch, endpoint, rack, link)
 };
 
 struct TopicInfo {

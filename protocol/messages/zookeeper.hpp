@@ -23,6 +23,7 @@ inline constexpr std::int32_t any_znode_version = -1;
 enum class ZkError : std::int8_t {
   ok = 0,
   not_attempted = -2,  // It follows the operation that failed a multi.
+  connection_lost = -4,
   unimplemented = -6,
   bad_arguments = -8,
   no_znode = -101,
@@ -33,6 +34,7 @@ enum class ZkError : std::int8_t {
   not_empty = -111,
   session_expired = -112,
   invalid_acl = -114,
+  session_moved = -118,
   no_watcher = -121,
   quota_exceeded = -125,
 };

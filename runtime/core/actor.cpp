@@ -106,6 +106,10 @@ void Actor::post(Address to, Delivery delivery) {
   loop_.send({to, std::move(delivery)});
 }
 
+void Actor::locate(NodeId node, const Endpoint& link) {
+  if (link.port != 0 && loop_.world().is_remote(node)) loop_.world().gateway().locate(node, link);
+}
+
 void Actor::set_timer(std::uint32_t id, Duration delay) {
   cancel_timer(id);
   timers_[id] = loop_.schedule(delay, [this, id] {

@@ -29,6 +29,7 @@ class Actor final : public Recipient, public Context {
 
   void send(const Address& to, Message message, Tag tag) override;
   void reply(const Sender& to, Message message) override;
+  void locate(NodeId node, const Endpoint& link) override;
   void watch_links() override { loop_.watch_links(address_); }
 
   void set_timer(std::uint32_t id, Duration delay) override;

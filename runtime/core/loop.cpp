@@ -46,15 +46,19 @@ void Loop::arrive(Parcel parcel) {
   const auto from = parcel.delivery.sender.address;
   if (from.node == parcel.to.node || from.node == no_node) return deliver(std::move(parcel));
   const auto* target = living(parcel.to);
-  if (target == nullptr || living(from) == nullptr) return;
-  parcel.to.incarnation = target->life->incarnation;
+  if (target == nullptr && !world_.is_remote(parcel.to.node)) return;
+  if (living(from) == nullptr && !world_.is_remote(from.node)) return;
+  if (target != nullptr) parcel.to.incarnation = target->life->incarnation;
   world_.on_wire(parcel.delivery.message);
   links_.carry(from.node, std::move(parcel));
 }
 
 void Loop::deliver(Parcel parcel) {
   auto* node = living(parcel.to);
-  if (node == nullptr) return;
+  if (node == nullptr) {
+    if (world_.is_remote(parcel.to.node)) world_.gateway().send(std::move(parcel));
+    return;
+  }
   const auto enqueue = [&](const Address& to, Delivery delivery) {
     const auto actor = node->actors.find(Key(to));
     if (actor == node->actors.end()) return bounce(to, delivery);

@@ -45,6 +45,13 @@ void World::on_every_loop(const std::function<void(Loop&)>& action) {
   action(first_loop());
 }
 
+void World::open_gateway(const GatewayOptions& options) {
+  home_ = options.card.id;
+  // Other nodes must not take a new process for the last one.
+  last_incarnation_ = static_cast<Incarnation>(first_loop().random().between(0, INT32_MAX));
+  gateway_ = make_gateway(*this, options);
+}
+
 Incarnation World::start_node(NodeId node, Role role, MachineFactory first) {
   INVARIANT(!lives_.contains(node));
   last_incarnation_ = successor(last_incarnation_);
@@ -53,6 +60,7 @@ Incarnation World::start_node(NodeId node, Role role, MachineFactory first) {
   tell_peers(*life, LinkReset::Cause::peer_started);
   lives_.emplace(node, life);
   first_loop().spawn(life, {.node = node, .role = role}, std::move(first));
+  if (node == home_) gateway_->follow(life->incarnation);
   return life->incarnation;
 }
 
@@ -69,6 +77,7 @@ void World::stop_node(NodeId node, Death death) {
   }
   auto& life = *entry.mapped();
   life.alive = false;
+  if (node == home_) gateway_->follow(any_incarnation);
   life.jobs.interrupt(writes_before_death(), aftermath);
   on_every_loop([node](Loop& loop) { loop.remove_node(node); });
   tell_peers(life, LinkReset::Cause::peer_died);

@@ -5,6 +5,7 @@
 #include <mutex>
 #include <vector>
 
+#include "runtime/core/gateway.hpp"
 #include "runtime/core/logger.hpp"
 #include "runtime/core/loop.hpp"
 #include "runtime/core/node_jobs.hpp"
@@ -41,6 +42,9 @@ class World : public virtual Runtime, public Executor {
   [[nodiscard]] Recorder& recorder() final { return *recorder_; }
   [[nodiscard]] Logger& logger() { return logger_; }
 
+  [[nodiscard]] bool is_remote(NodeId node) const { return gateway_ && node != home_ && node != operator_node; }
+  [[nodiscard]] Gateway& gateway() { return *gateway_; }
+
   // Called for each message between nodes.
   virtual void on_wire(Message& /*message*/) {}
 
@@ -51,6 +55,11 @@ class World : public virtual Runtime, public Executor {
 
   [[nodiscard]] NodeJobs& jobs_of(NodeId node);
   void rethrow_failure();
+
+  // From then on, every node but `options.card`'s and the operator's is in another process.
+  void open_gateway(const GatewayOptions& options);
+  // Its thread posts to the loops, so it must go before they do.
+  void close_gateway() { gateway_.reset(); }
 
   ActorSystem actor_system_;
   std::vector<Loop*> loops_;
@@ -67,6 +76,8 @@ class World : public virtual Runtime, public Executor {
   std::map<NodeId, std::unique_ptr<NodeJobs>> jobs_;
   std::map<NodeId, SharedLife> lives_;
   Incarnation last_incarnation_ = any_incarnation;
+  std::unique_ptr<Gateway> gateway_;
+  NodeId home_ = no_node;
   std::mutex failure_mutex_;
   std::exception_ptr failure_;
   std::atomic<bool> failed_ = false;

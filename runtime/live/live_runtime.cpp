@@ -153,9 +153,13 @@ class LiveRuntime final : public World {
       signals_.emplace(live_loops_.front().io(), SIGINT, SIGTERM);
       await_signal();
     }
+    if (options_.gateway) open_gateway(*options_.gateway);
   }
 
-  ~LiveRuntime() override { workers_.finish(); }
+  ~LiveRuntime() override {
+    close_gateway();
+    workers_.finish();
+  }
 
   std::int32_t reserve_port(const std::string& host, std::int32_t port) override {
     return live_loops_.front().sockets().ports().reserve(host, port);

@@ -69,6 +69,8 @@ Failure ProducerStates::check_transactional(const Batch& batch, const Transactio
     if (marker->coordinator_epoch < producer->coordinator_epoch) return {ErrorCode::transaction_coordinator_fenced};
   } else if (!open && !guard.bumps_epoch && guard.log_end >= 0 && producer->end_offset > guard.log_end) {
     // In version 2 a marker of this epoch ends the transaction before, and this one's own would have fenced the batch.
+    // That marker may have been the one that began the epoch, so the producer is verified again.
+    if (guard.epoch_is_new) return {ErrorCode::not_enough_replicas, "A marker came while the write was being verified"};
     return {ErrorCode::invalid_txn_state, "Record was not part of an ongoing transaction"};
   } else if (!open && guard.coordinator_epoch >= 0 && guard.coordinator_epoch < producer->coordinator_epoch) {
     // Its successor may have ended the transaction already.

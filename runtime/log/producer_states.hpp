@@ -26,6 +26,7 @@ struct TransactionGuard {
   Offset log_end = -1;                         // If set, a marker of this producer from here on voids the append.
   bool bumps_epoch = false;                    // Transaction version 2: each transaction has its own producer epoch.
   std::int32_t coordinator_epoch = -1;         // If set, of the coordinator that vouched for the batch.
+  bool epoch_is_new = false;                   // The log had not seen the producer's epoch when it ended at `log_end`.
 };
 
 struct ProducerState {

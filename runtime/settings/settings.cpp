@@ -230,6 +230,7 @@ Settings make_settings(Profile profile, std::int32_t broker_count, const Propert
 Settings with_dynamic(const Settings& broker, Properties dynamic_default, Properties dynamic_broker) {
   return resolve_broker({.profile = broker.profile,
                          .mode = broker.mode,
+                         .membership = broker.membership,
                          .given = broker.given,
                          .dynamic_default = std::move(dynamic_default),
                          .dynamic_broker = std::move(dynamic_broker),

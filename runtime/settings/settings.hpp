@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <span>
 #include <string>
 #include <string_view>
@@ -111,6 +112,18 @@ struct ControllerSettings {
   Milliseconds shutdown_backoff{};
 };
 
+// A real ZooKeeper, from zookeeper.connect.
+struct Ensemble {
+  std::vector<Endpoint> servers;
+  std::string chroot;  // Empty, or a path with no slash at its end.
+};
+
+// Of a node of a distributed cluster.
+struct Membership {
+  std::string cluster_id;
+  std::optional<Ensemble> ensemble;
+};
+
 struct QuorumSettings {
   Milliseconds broker_session_timeout{};
   Milliseconds heartbeat_interval{};
@@ -123,6 +136,7 @@ struct QuorumSettings {
 struct Settings {
   Profile profile = Profile::fast;
   Mode mode = Mode::zookeeper;
+  Membership membership;
   Properties given;  // What the user set, by Kafka's names.
   // What clients have set since, for all brokers and for this one. Each wins over the one before.
   Properties dynamic_default;

@@ -3,6 +3,7 @@
 #include "tools/commands/exec.hpp"
 #include "tools/commands/request.hpp"
 #include "tools/commands/simulate.hpp"
+#include "tools/node/commands.hpp"
 #include "tools/scenario/commands.hpp"
 
 namespace understudy {
@@ -15,7 +16,7 @@ std::vector<CommandEntry> command_list() {
       heal_command(),     reset_command(),    topics_command(), groups_command(),   configs_command(),
       elect_command(),    reassign_command(), prefer_command(), broker_command(),   produce_command(),
       consume_command(),  request_command(),  exec_command(),   scenario_command(), save_command(),
-      simulate_command(),
+      simulate_command(), node_command(),     init_command(),
   };
 }
 

@@ -59,7 +59,8 @@ std::string fault_text(const Json& fault) {
 Task<Endpoint> find_broker(CommandContext& context, NodeId broker) {
   const auto cluster = co_await call_control(context, "GET", "/v1/cluster");
   for (const auto& each : cluster.at("brokers")) {
-    if (each.at("id") == raw(broker)) co_return parse_endpoint(cell(each.at("address")));
+    if (each.at("id") == raw(broker) && !each.at("address").is_null())
+      co_return parse_endpoint(cell(each.at("address")));
   }
   throw std::runtime_error(fmt::format("there is no broker {}", raw(broker)));
 }

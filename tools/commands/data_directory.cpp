@@ -30,6 +30,8 @@ constexpr std::string_view format_prefix = "format ";
 constexpr std::string_view format_line = "format 1";
 constexpr std::string_view broker_prefix = "broker ";
 constexpr std::string_view voter_prefix = "voter ";
+constexpr std::string_view node_prefix = "node ";
+constexpr std::string_view processes_line = "processes";
 constexpr std::int32_t default_broker_count = 3;
 
 // What an interrupted first start, a mounted volume or a repository may leave in a directory that is as good as empty.
@@ -37,14 +39,6 @@ constexpr std::array<std::string_view, 5> harmless_names = {description_draft, "
                                                             "lost+found"};
 
 std::string checksum_line(std::string_view lines) { return fmt::format("crc32c {:08x}\n", crc32c(as_bytes(lines))); }
-
-std::string description_text(const ClusterShape& shape, const std::vector<NodeId>& voters) {
-  auto lines = fmt::format("{}\n", format_line);
-  for (const auto& [id, rack] : shape)
-    lines += fmt::format("{}{}{}\n", broker_prefix, raw(id), rack ? ":" + *rack : "");
-  for (const auto voter : voters) lines += fmt::format("{}{}\n", voter_prefix, node_name(voter));
-  return lines + checksum_line(lines);
-}
 
 void write_file(FileSystem& files, const std::string& name, std::string_view text) {
   const std::array parts{as_bytes(text)};
@@ -134,6 +128,7 @@ void DataDirectory::inspect() {
   bool has_broker_files = false;
   for (const auto& name : names) {
     const auto id = parse_number<std::int32_t>(std::string_view(name).substr(name.rfind('-') + 1));
+    holds_processes_ = holds_processes_ || (description_damaged_ && name.ends_with(".properties"));
     if (!id) continue;
     const bool is_broker = name == node_directory_name(NodeId{*id});
     has_broker_files = has_broker_files || is_broker;
@@ -144,7 +139,7 @@ void DataDirectory::inspect() {
     }
   }
   std::ranges::sort(voters_);
-  if (has_broker_files && voters_.empty() && std::ranges::count(names, zookeeper) == 0) {
+  if (has_broker_files && voters_.empty() && node_identity_.empty() && std::ranges::count(names, zookeeper) == 0) {
     throw std::runtime_error(fmt::format(
         "{} is missing, and without that metadata the brokers' logs cannot be used; restore it, or delete {} "
         "to start an empty cluster",
@@ -164,6 +159,8 @@ void DataDirectory::read_description() {
   }
   for (const auto line : lines) {
     if (line.starts_with(broker_prefix)) add_broker(stored_, line.substr(broker_prefix.size()));
+    holds_processes_ = holds_processes_ || line == processes_line;
+    if (line.starts_with(node_prefix)) node_identity_ = line.substr(node_prefix.size());
     if (line.starts_with(voter_prefix)) voters_.push_back(parse_node_name(line.substr(voter_prefix.size())));
   }
 }
@@ -175,6 +172,10 @@ ClusterShape new_shape(ClusterShape named, std::optional<std::int32_t> count) {
 }
 
 ClusterShape DataDirectory::choose_shape(ClusterShape named, std::optional<std::int32_t> count) const {
+  if (!node_identity_.empty()) {
+    throw std::runtime_error(fmt::format("{} belongs to {}; start it with `understudy node`, or use another --data",
+                                         quote(path_.string()), printable(node_identity_)));
+  }
   if (named.empty() && !count && description_damaged_) {
     throw std::runtime_error(quote((path_ / description_file).string()) +
                              " is damaged; name the cluster's brokers with --brokers or --broker to write it again");
@@ -198,24 +199,50 @@ std::optional<std::vector<NodeId>> DataDirectory::stored_voters() const {
   return stored_.empty() ? std::nullopt : std::optional(voters_);
 }
 
-void DataDirectory::claim(const ClusterShape& shape, std::vector<NodeId> voters) {
-  if (ephemeral_) {
-    if (::mkdir(path_.c_str(), 0700) != 0) fail("create", path_);
-    remove_at_end_ = true;
-    return;
-  }
+void DataDirectory::take_over() {
   const auto files = make_posix_file_system(path_, true);
   if (descriptor_ < 0) {
     files->make_directory("");
     lock();
     inspect();
-    if (!stored_.empty()) throw std::runtime_error("another understudy has just used " + quote(path_.string()));
+    if (!stored_.empty() || !node_identity_.empty())
+      throw std::runtime_error("another understudy has just used " + quote(path_.string()));
   }
   if (::access(path_.c_str(), W_OK) != 0) fail("write to", path_);
   if (!files->size(".gitignore")) write_file(*files, ".gitignore", "*\n");
+}
+
+void DataDirectory::claim_for_node(const std::string& identity) {
+  if (description_damaged_) {
+    throw std::runtime_error(
+        fmt::format("{} is damaged, so the directory's owner is unknown; delete {} to copy the node's data afresh",
+                    quote((path_ / description_file).string()), quote(path_.string())));
+  }
+  if (!stored_.empty() || (!node_identity_.empty() && node_identity_ != identity)) {
+    throw std::runtime_error(fmt::format(
+        "{} belongs to {}, and this is {}; check the configuration, or use another data.dir", quote(path_.string()),
+        stored_.empty() ? printable(node_identity_) : "a cluster of `understudy up`", printable(identity)));
+  }
+  take_over();
+  if (std::exchange(node_identity_, identity).empty()) write_description({});
+}
+
+void DataDirectory::claim(const ClusterShape& shape, std::vector<NodeId> voters, bool processes) {
+  if (!stored_.empty() && processes != holds_processes_) {
+    throw std::runtime_error(quote(path_.string()) +
+                             " holds a cluster of one process; leave out --processes, or use another --data");
+  }
+  if (ephemeral_) {
+    if (::mkdir(path_.c_str(), 0700) != 0) fail("create", path_);
+    remove_at_end_ = true;
+    return;
+  }
+  take_over();
   // It exists before any broker's directory does, so its absence always means that it was lost.
   voters_ = std::move(voters);
-  const bool is_new = voters_.empty() && files->make_directory(node_directory_name(zookeeper_node));
+  holds_processes_ = processes;
+  const bool is_new = voters_.empty() && !processes &&
+                      make_posix_file_system(path_, true)->make_directory(node_directory_name(zookeeper_node));
   if (shape != stored_ || description_damaged_ || is_new) write_description(shape);
 }
 
@@ -229,10 +256,21 @@ void DataDirectory::reshape(const ClusterShape& shape) {
   }
 }
 
+std::string DataDirectory::description_text(const ClusterShape& shape) const {
+  auto lines = fmt::format("{}\n", format_line);
+  for (const auto& [id, rack] : shape) {
+    lines += fmt::format("{}{}{}\n", broker_prefix, raw(id), rack ? ":" + *rack : "");
+  }
+  for (const auto voter : voters_) lines += fmt::format("{}{}\n", voter_prefix, node_name(voter));
+  if (holds_processes_) lines += fmt::format("{}\n", processes_line);
+  if (!node_identity_.empty()) lines += fmt::format("{}{}\n", node_prefix, node_identity_);
+  return lines + checksum_line(lines);
+}
+
 void DataDirectory::write_description(const ClusterShape& shape) {
   const auto files = make_posix_file_system(path_, true);
   files->remove(description_draft);
-  write_file(*files, description_draft, description_text(shape, voters_));
+  write_file(*files, description_draft, description_text(shape));
   files->sync(description_draft);
   files->rename(description_draft, description_file);
   stored_ = shape;

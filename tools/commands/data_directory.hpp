@@ -41,15 +41,22 @@ class DataDirectory {
   // Nothing if no cluster has run here, and none if it was in ZooKeeper mode.
   [[nodiscard]] std::optional<std::vector<NodeId>> stored_voters() const;
 
+  // Its cluster was made by `up --processes`, so each node has a data directory of its own inside it.
+  [[nodiscard]] bool holds_processes() const { return holds_processes_; }
+
   // Makes the directory if need be, and records the shape.
-  void claim(const ClusterShape& shape, std::vector<NodeId> voters = {});
+  void claim(const ClusterShape& shape, std::vector<NodeId> voters = {}, bool processes = false);
+  // In place of `claim`, for one node of a distributed cluster. `identity` must be the same at every start.
+  void claim_for_node(const std::string& identity);
   // After `claim`: records that brokers have been added or removed.
   void reshape(const ClusterShape& shape);
 
  private:
   void lock();
+  void take_over();
   void inspect();
   void read_description();
+  [[nodiscard]] std::string description_text(const ClusterShape& shape) const;
   void write_description(const ClusterShape& shape);
 
   std::filesystem::path path_;
@@ -59,6 +66,8 @@ class DataDirectory {
   int descriptor_ = -1;
   ClusterShape stored_;
   std::vector<NodeId> voters_;
+  std::string node_identity_;
+  bool holds_processes_ = false;
   bool description_damaged_ = false;
 };
 

@@ -155,7 +155,8 @@ class Explain final : public PartitionCommand {
     auto text = fmt::format("{}\nReplicas {}; ISR {}\n", cell(answer.at("summary")), cell(answer.at("replicas")),
                             cell(answer.at("isr")));
     if (const auto& election = answer.at("election"); !election.is_null()) {
-      text += "\n" + reasons(election) + "\n" + times(election.at("times_ms"), answer.at("leader") != raw(no_node));
+      text += "\n" + reasons(election) + "\n" +
+              times(election.at("times_ms"), answer.at("leader") != raw(no_node) && !answer.contains("distributed"));
     }
     if (!answer.at("advice").empty()) text += "\n";
     for (const auto& advice : answer.at("advice")) text += cell(advice) + "\n";
@@ -178,7 +179,7 @@ class Explain final : public PartitionCommand {
     return table(rows);
   }
 
-  static std::string times(const Json& times, bool has_leader) {
+  static std::string times(const Json& times, bool awaits_leader) {
     Rows rows;
     const auto add = [&](const char* phase, const char* meaning) {
       rows.push_back({phase, fmt::format("{:>12}", time_text(times.at(lower_case(phase)))), meaning});
@@ -189,7 +190,7 @@ class Explain final : public PartitionCommand {
     add("Storing", "until the decision was durable");
     if (!times.at("telling").is_null()) {
       add("Telling", "until the new leader took over");
-    } else if (has_leader) {
+    } else if (awaits_leader) {
       rows.push_back({"Telling", fmt::format("{:>12}", "unfinished"), "the new leader has not taken over"});
     }
     add("Total", "");

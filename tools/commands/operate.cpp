@@ -80,7 +80,10 @@ Task<std::vector<Endpoint>> find_brokers(CommandContext& context, std::string bo
   std::vector<Endpoint> brokers;
   if (bootstrap_servers.empty()) {
     const auto cluster = co_await call_control(context, "GET", "/v1/cluster");
-    for (const auto& broker : cluster.at("brokers")) brokers.push_back(parse_endpoint(cell(broker.at("address"))));
+    for (const auto& broker : cluster.at("brokers")) {
+      if (!broker.at("address").is_null()) brokers.push_back(parse_endpoint(cell(broker.at("address"))));
+    }
+    if (brokers.empty()) throw std::runtime_error("the node reaches no broker");
   } else {
     for (const auto server : split(bootstrap_servers, ',')) brokers.push_back(parse_endpoint(trim(server)));
   }

@@ -1,6 +1,7 @@
 // How the process of a running cluster relates to its parent, its terminal and signals.
 #pragma once
 
+#include <csignal>
 #include <optional>
 #include <string>
 
@@ -8,6 +9,10 @@
 
 namespace understudy {
 
+// Gives the result of a system call, or throws std::system_error if it is negative.
+int checked_call(int result, const std::string& action);
+
+[[nodiscard]] sigset_t stop_signal_set();
 // Holds back the signals that stop a cluster, or lets them through, on this thread and those that it then starts.
 void hold_stop_signals(bool held);
 

@@ -20,18 +20,6 @@ constexpr std::size_t description_mebibytes_max = 256;
 constexpr std::int32_t port_max = 65535;
 constexpr std::int32_t default_zookeeper_port = 2181;
 
-bool is_wildcard(std::string_view host) { return host == "0.0.0.0" || host == "::"; }
-
-std::string parse_host(std::string_view text) {
-  constexpr std::string_view letters = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789.-_:%";
-  const auto host = text.starts_with('[') && text.ends_with(']') ? text.substr(1, text.size() - 2) : text;
-  if (host.empty() || host.size() > 253 || host.find_first_not_of(letters) != std::string_view::npos ||
-      std::ranges::count(host, ':') == 1) {
-    throw std::invalid_argument(quote(text) + " is not a host name or address; a port goes in --port");
-  }
-  return std::string(host);
-}
-
 void add_topic(std::vector<TopicRequest>& topics, std::string_view text) {
   const auto parts = split(text, ':');
   const auto count_at = [&](std::size_t index) -> std::optional<std::int32_t> {
@@ -84,11 +72,6 @@ void add_likeness(UpArguments& arguments, const std::string& path) {
   arguments.keeps_displaced_leaders = cluster.has_displaced_leader;
 }
 
-Profile parse_profile(const std::string& name) {
-  if (name != "fast" && name != "kafka") throw std::invalid_argument(quote(name) + " is neither fast nor kafka");
-  return name == "fast" ? Profile::fast : Profile::kafka;
-}
-
 // Checks one source of settings by itself, so that a message can name it, and lays it over `given`.
 void add_source(Properties& given, const std::string& source, const std::function<Properties()>& read) {
   try {
@@ -111,8 +94,7 @@ void check_replicas(std::string_view subject, std::int32_t replicas, std::int32_
 std::int32_t reserve_zookeeper_port(Runtime& runtime, const UpArguments& arguments) {
   const auto& host = arguments.listen;
   const auto& asked = arguments.zookeeper_port;
-  const bool numeric = host.find_first_not_of("0123456789.") == std::string::npos;
-  if (!asked && host != "localhost" && host != "::1" && !(numeric && host.starts_with("127."))) return 0;
+  if (!asked && !is_loopback(host)) return 0;
   try {
     return runtime.reserve_port(
         host, asked.value_or(arguments.port == UpArguments::default_port ? default_zookeeper_port : 0));
@@ -125,6 +107,28 @@ std::int32_t reserve_zookeeper_port(Runtime& runtime, const UpArguments& argumen
 }
 
 }  // namespace
+
+bool is_wildcard(std::string_view host) { return host == "0.0.0.0" || host == "::"; }
+
+std::string parse_host(std::string_view text) {
+  constexpr std::string_view letters = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789.-_:%";
+  const auto host = text.starts_with('[') && text.ends_with(']') ? text.substr(1, text.size() - 2) : text;
+  if (host.empty() || host.size() > 253 || host.find_first_not_of(letters) != std::string_view::npos ||
+      std::ranges::count(host, ':') == 1) {
+    throw std::invalid_argument(quote(text) + " is not a host name or address; a port goes in --port");
+  }
+  return std::string(host);
+}
+
+Profile parse_profile(const std::string& name) {
+  if (name != "fast" && name != "kafka") throw std::invalid_argument(quote(name) + " is neither fast nor kafka");
+  return name == "fast" ? Profile::fast : Profile::kafka;
+}
+
+bool is_loopback(const std::string& host) {
+  const bool numeric = host.find_first_not_of("0123456789.") == std::string::npos;
+  return host == "localhost" || host == "::1" || (numeric && host.starts_with("127."));
+}
 
 void UpArguments::describe(Options& options) {
   const auto add = [&options](const char* name, const char* placeholder, bool repeats, const char* help, auto take) {

@@ -38,6 +38,12 @@ struct UpArguments {
   std::string advertise;
 };
 
+// These two throw std::invalid_argument.
+[[nodiscard]] Profile parse_profile(const std::string& name);
+[[nodiscard]] std::string parse_host(std::string_view text);
+[[nodiscard]] bool is_loopback(const std::string& host);
+[[nodiscard]] bool is_wildcard(std::string_view host);
+
 // The options of `up` that give a cluster these voters.
 [[nodiscard]] std::string mode_options(const std::vector<NodeId>& voters);
 

@@ -88,13 +88,14 @@ Json status_json(const ClusterStatus& status) {
     cluster["mailboxes"]["data"] = mailbox_json(status.data_mailbox);
   }
   cluster["mode"] = mode_name(status.voters.empty() ? Mode::zookeeper : Mode::kraft);
-  if (status.voters.empty()) add_state(cluster["zookeeper"], *status.node(zookeeper_node));
+  if (const auto* zookeeper = status.node(zookeeper_node)) add_state(cluster["zookeeper"], *zookeeper);
+  cluster["brokers"] = Json::array();
   for (const auto& voter : status.voters) cluster["voters"].push_back(voter_json(voter, *status.node(voter.id)));
   for (const auto& broker : status.brokers) {
     auto& object = cluster["brokers"].emplace_back();
     object["id"] = raw(broker.id);
     add_state(object, broker);
-    object["address"] = broker.address.text();
+    object["address"] = broker.address.port == 0 ? Json() : Json(broker.address.text());
     object["rack"] = broker.rack ? Json(*broker.rack) : Json();
     object["registered"] = known ? Json(std::ranges::binary_search(status.live_brokers, broker.id)) : Json();
   }

@@ -11,11 +11,14 @@ namespace understudy {
 inline constexpr std::int32_t default_control_port = 9088;
 inline constexpr Duration default_wait_timeout = 30s;
 
+class Recorder;
+
 struct ControlRequest {
   std::string method;
   std::string path;
   std::string body;
-  std::stop_token abandoned;  // The caller has gone away.
+  std::stop_token abandoned;          // The caller has gone away.
+  const Recorder* history = nullptr;  // To read events from, in place of the runtime's own.
 };
 
 struct ControlResponse {

@@ -56,11 +56,12 @@ struct HistoryCall {
   Page<Entry> (Recorder::*read)(const Selection<Entry>&) const;
   Query query;
   Selection<Entry> selection;
+  const Recorder& recorder;
 };
 
 template <class Entry>
 ControlResponse page_response(Context& context, HistoryCall<Entry>& call, const Page<Entry>& page, bool goes_on) {
-  const auto now = recorder_of(context).now();
+  const auto now = call.recorder.now();
   auto entries = Json::array();
   for (const auto& entry : page.entries) {
     auto& object = entries.emplace_back();
@@ -94,7 +95,7 @@ Task<ControlResponse> answer(Script& script, HistoryCall<Entry> call, std::stop_
       static_cast<std::size_t>(call.query.number("limit", 0, history_limit_max).value_or(default_history_limit));
   if (const auto since = call.query.number("since", 0, INT64_MAX)) selection.since = static_cast<std::uint64_t>(*since);
   const auto deadline = script.now() + parse_duration(call.query.text("wait").value_or("0s"));
-  const auto& recorder = recorder_of(script.context());
+  const auto& recorder = call.recorder;
   auto page = (recorder.*call.read)(selection);
   while (page.entries.empty() && page.missed == 0 && script.now() < deadline && !abandoned.stop_requested()) {
     co_await script.sleep(std::min(look_interval, deadline - script.now()));
@@ -123,7 +124,9 @@ Task<ControlResponse> get_events(Script& script, const ControlRequest& request) 
            (!partition ||
             (event.partition && event.topic == partition->topic && event.partition->index == partition->index));
   };
-  return answer<RecordedEvent>(script, {"events", &Recorder::events, query, {.matches = matches}}, request.abandoned);
+  const auto& history = request.history != nullptr ? *request.history : recorder_of(script.context());
+  return answer<RecordedEvent>(script, {"events", &Recorder::events, query, {.matches = matches}, history},
+                               request.abandoned);
 }
 
 Task<ControlResponse> get_requests(Script& script, const ControlRequest& request) {
@@ -139,8 +142,9 @@ Task<ControlResponse> get_requests(Script& script, const ControlRequest& request
            (!api || served.api == *api) && (!errors || served.error != ErrorCode::none) &&
            (!faulted || served.fault != 0);
   };
-  return answer<RecordedRequest>(script, {"requests", &Recorder::requests, query, {.matches = matches}},
-                                 request.abandoned);
+  return answer<RecordedRequest>(
+      script, {"requests", &Recorder::requests, query, {.matches = matches}, recorder_of(script.context())},
+      request.abandoned);
 }
 
 }  // namespace understudy

@@ -105,7 +105,7 @@ class Drainer {
     const auto first = broker_near_controller(status);
     options.bootstrap.push_back(status.broker(first)->address);
     for (const auto& broker : status.brokers) {
-      if (broker.id != first) options.bootstrap.push_back(broker.address);
+      if (broker.id != first && broker.address.port != 0) options.bootstrap.push_back(broker.address);
     }
     return options;
   }

@@ -10,7 +10,7 @@ export UNDERSTUDY_CACHE=${UNDERSTUDY_CACHE:-${XDG_CACHE_HOME:-$HOME/.cache}/unde
 
 product_packages=(
   g++ cmake ninja-build ccache libcaf-dev libboost-dev libspdlog-dev libfmt-dev libmsgpack-cxx-dev libisal-dev
-  zlib1g-dev libsnappy-dev liblz4-dev libzstd-dev libre2-dev libcli11-dev nlohmann-json3-dev
+  zlib1g-dev libsnappy-dev liblz4-dev libzstd-dev libre2-dev libcli11-dev nlohmann-json3-dev libssl-dev
 )
 test_packages=("${product_packages[@]}" libgtest-dev libgmock-dev librapidcheck-dev librdkafka-dev)
 real_kafka_packages=(python3 openjdk-17-jdk-headless maven)

@@ -95,6 +95,7 @@ TEST_F(PartitionTransactions, StaleMarkersAreFenced) {
 TEST_F(PartitionTransactions, AVerificationIsVoidAfterAMarkerOrFromAReplacedCoordinator) {
   append(marker(1, false, 0, 5));
   EXPECT_EQ(check(data(1), {.log_end = 0}), ErrorCode::invalid_txn_state);
+  EXPECT_EQ(check(data(1), {.log_end = 0, .epoch_is_new = true}), ErrorCode::not_enough_replicas);
   EXPECT_EQ(check(data(1), {.log_end = 1, .coordinator_epoch = 4}), ErrorCode::not_enough_replicas);
   EXPECT_EQ(check(data(1), {.log_end = 1, .coordinator_epoch = 5}), ErrorCode::none);
 }

@@ -211,7 +211,7 @@ TEST(ZooKeeperNode, DamagedStorageFailsTheNodeAndNamesTheFile) {
 TEST(ZooKeeperNode, AStalledDiskHoldsRepliesButEndsNoSession) {
   Ensemble disk;
   RecordingContext context({zookeeper_node, Role::zookeeper});
-  const auto zookeeper = zookeeper_node_actor(settings_with(true), {})(context);
+  const auto zookeeper = zookeeper_node_actor(settings_with(true), std::vector<NodeId>())(context);
   const auto finish_jobs = [&] {
     for (; !context.jobs.empty(); context.jobs.pop_front()) {
       RecordingContext::deliver(*zookeeper, context.jobs.front().first(disk.runtime->files(one)));

@@ -1,0 +1,165 @@
+// The gateway's sockets, in a CAF broker on a thread of CAF's I/O module. CAF's own `publish` and `remote_actor` would
+// not keep the contract of a link: docs/distributed.md says why.
+#include <caf/actor_system.hpp>
+#include <caf/actor_system_config.hpp>
+#include <caf/io/broker.hpp>
+#include <caf/io/middleman.hpp>
+#include <caf/send.hpp>
+#include <future>
+#include <mutex>
+#include <thread>
+
+#include "protocol/messages/codec.hpp"
+#include "runtime/core/gateway.hpp"
+#include "runtime/core/world.hpp"
+#include "runtime/gateway/peer_links.hpp"
+
+namespace understudy {
+namespace {
+
+constexpr std::size_t read_bytes_max = std::size_t{128} << 10;
+constexpr Duration call_timeout = 1s;
+
+using WorkAtom = caf::atom_constant<caf::atom("work")>;
+using TickAtom = caf::atom_constant<caf::atom("tick")>;
+using Handle = caf::io::connection_handle;
+
+struct IoConfig : caf::actor_system_config {
+  IoConfig() {
+    load<caf::io::middleman>();
+    // The default scheduler polls, with a thread for each core.
+    set("scheduler.policy", caf::atom("sharing"));
+    set("scheduler.max-threads", 1);
+    // So that a busy lane cannot keep the thread from the others.
+    set("middleman.max-consecutive-reads", 4);
+  }
+};
+
+class CafGateway final : public Gateway, private PeerLinks::Wires {
+ public:
+  CafGateway(World& world, const GatewayOptions& options)
+      : world_(world), node_(options.card.id), links_(world, *this, options) {
+    const int listener = listen_for_nodes({options.listen_host, options.card.link.port});
+    system_.emplace(config_);
+    system_->await_actors_before_shutdown(false);
+    actor_ =
+        system_->middleman().spawn_broker([this, listener](caf::io::broker* self) { return behave(self, listener); });
+  }
+
+  ~CafGateway() override {
+    std::promise<void> stopped;
+    post([&] {
+      calls_.clear();
+      broker_->quit();
+      stopped.set_value();
+    });
+    stopped.get_future().wait();
+    actor_ = nullptr;
+    system_.reset();
+  }
+
+  void send(Parcel parcel) override {
+    auto& [message, sender, is_answer] = parcel.delivery;
+    // Every process has an operator, and to the others it is part of that process's node.
+    if (sender.address.node == operator_node) sender.address = {node_, sender.address.role, {}, sender.address.index};
+    const auto lane = message.type().lane;
+    auto frame = pack_frame({parcel.to, sender.address, sender.tag, is_answer}, std::move(message));
+    post([this, to = parcel.to.node, lane, frame = std::move(frame)] { links_.send(to, lane, frame); });
+  }
+
+  void locate(NodeId node, const Endpoint& link) override {
+    post([this, node, link] { links_.locate(node, link); });
+  }
+
+  void follow(Incarnation incarnation) override {
+    post([this, incarnation] { links_.follow(incarnation); });
+  }
+
+ private:
+  void post(std::function<void()> work) {
+    std::unique_lock lock(mutex_);
+    inbox_.push_back(std::move(work));
+    const bool is_first = inbox_.size() == 1;
+    lock.unlock();
+    if (is_first) caf::anon_send(actor_, WorkAtom::value);
+  }
+
+  // The rest runs on CAF's thread.
+
+  caf::behavior behave(caf::io::broker* self, int listener) {
+    broker_ = self;
+    self->add_doorman(listener);
+    self->send(self, TickAtom::value);
+    return {
+        [this](WorkAtom /*work*/) { guarded([this] { take_inbox(); }); },
+        [this](TickAtom tick) {
+          guarded([this] { links_.tick(); });
+          broker_->delayed_send(broker_, PeerLinks::tick_interval / 1ms * 1ms, tick);
+        },
+        [this](const caf::io::new_connection_msg& opened) { guarded([&] { links_.accepted(start(opened.handle)); }); },
+        [this](const caf::io::new_data_msg& data) {
+          guarded([&] { links_.received(WireId{data.handle.id()}, as_bytes({data.buf.data(), data.buf.size()})); });
+        },
+        [this](const caf::io::connection_closed_msg& closed) {
+          guarded([&] { links_.closed(WireId{closed.handle.id()}); });
+        },
+        [this](const caf::io::acceptor_closed_msg& /*closed*/) {
+          guarded([] { throw std::runtime_error("the port for other nodes has failed"); });
+        },
+    };
+  }
+
+  // CAF would end just this actor, silently.
+  void guarded(const auto& work) {
+    try {
+      work();
+    } catch (...) {
+      world_.fail(std::current_exception());
+    }
+  }
+
+  void take_inbox() {
+    std::unique_lock lock(mutex_);
+    const auto taken = std::exchange(inbox_, {});
+    lock.unlock();
+    for (const auto& work : taken) guarded(work);
+  }
+
+  WireId start(Handle handle) {
+    broker_->configure_read(handle, caf::io::receive_policy::at_most(read_bytes_max));
+    return WireId{handle.id()};
+  }
+
+  static Handle handle_of(WireId wire) { return Handle::from_int(raw(wire)); }
+
+  void call(NodeId node, const Endpoint& link) override {
+    calls_[node] = std::jthread([this, node, link](const std::stop_token& stop) {
+      post([this, node, outcome = call_node(link, call_timeout, stop)] { links_.called(node, outcome); });
+    });
+  }
+
+  WireId adopt(int socket) override { return start(broker_->add_scribe(socket)); }
+  std::vector<char>& unsent(WireId wire) override { return broker_->wr_buf(handle_of(wire)); }
+  void flush(WireId wire) override { broker_->flush(handle_of(wire)); }
+  void hang_up(WireId wire) override { broker_->close(handle_of(wire)); }
+  std::string peer_address(WireId wire) override { return broker_->remote_addr(handle_of(wire)); }
+
+  World& world_;
+  NodeId node_;
+  PeerLinks links_;
+  IoConfig config_;
+  std::optional<caf::actor_system> system_;
+  caf::actor actor_;
+  caf::io::broker* broker_ = nullptr;
+  std::map<NodeId, std::jthread> calls_;
+  std::mutex mutex_;
+  std::vector<std::function<void()>> inbox_;
+};
+
+}  // namespace
+
+std::unique_ptr<Gateway> make_gateway(World& world, const GatewayOptions& options) {
+  return std::make_unique<CafGateway>(world, options);
+}
+
+}  // namespace understudy
