@@ -110,8 +110,9 @@ class ClusterActor {
   void on_peer(const PeerChanged& peer) {
     nodes_.follow(peer);
     const auto text = fmt::format("{} {}", peer.linked ? "Reaches" : "No longer reaches", node_name(peer.card.id));
-    if (!stopping_) script_.context().log(LogLevel::info, "{}", text);
-    report(nodes_.spec().home.value_or(operator_node), text);
+    const auto home = nodes_.spec().home.value_or(operator_node);
+    if (!stopping_) script_.context().log(LogLevel::info, "{}: {}", node_name(home), text);
+    report(home, text);
     changed_.notify();
   }
 

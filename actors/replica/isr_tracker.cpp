@@ -73,6 +73,14 @@ void IsrTracker::lost_contact(NodeId id) {
   follower->refused = false;
 }
 
+std::vector<NodeId> IsrTracker::refused() const {
+  std::vector<NodeId> ids;
+  for (const auto& follower : followers_) {
+    if (follower.refused) ids.push_back(follower.id);
+  }
+  return ids;
+}
+
 bool IsrTracker::is_caught_up(const Follower& follower, Offset log_end, Instant now) const {
   return follower.offset == log_end || (follower.caught_up_at && now - *follower.caught_up_at <= lag_max_);
 }
@@ -172,7 +180,7 @@ void IsrTracker::adopt(const PartitionState& state) {
 
 bool IsrTracker::is_at_rest(Offset log_end, Instant now) const {
   return std::ranges::none_of(followers_, [&](const Follower& follower) {
-    return follower.offset != log_end && holds_back(follower, log_end, now);
+    return follower.refused || (follower.offset != log_end && holds_back(follower, log_end, now));
   });
 }
 

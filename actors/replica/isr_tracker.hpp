@@ -29,6 +29,8 @@ class IsrTracker {
   void appending(Offset log_end, Instant now);
   // Its broker may have died, so it must not hold the high watermark back from outside the ISR.
   void lost_contact(NodeId follower);
+  // Those that the controller would not admit, and that are not proposed again until contact is made anew.
+  [[nodiscard]] std::vector<NodeId> refused() const;
 
   // The offset that every candidate for leader has stored, if it is known and may be committed.
   [[nodiscard]] std::optional<Offset> committable(Offset stored_end, Offset log_end, std::int32_t min_isr,

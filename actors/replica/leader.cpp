@@ -184,6 +184,8 @@ void Leader::resolve(const IsrOutcome& outcome, Tag tag) {
 void Leader::check_lag() {
   send_to_controller(isr_.propose_shrink(log_.end(), context_.detector_now()));
   for (auto& held : held_fetches_) held.failed = false;
+  // The news that a broker is back can overtake the refusal that it overturns.
+  for (const auto follower : isr_.refused()) peer_reset(follower);
   // Their connections have answered them by now.
   waiting_for_commit_.remove_if([now = context_.now()](const auto& waiting) { return waiting.deadline + 1s < now; });
 }

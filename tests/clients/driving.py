@@ -49,8 +49,11 @@ def whole_lines(file: Path) -> list[str]:
 
 
 class ClientTest(unittest.TestCase):
+    options: Command = ()
+
     def setUp(self) -> None:
-        self.cluster = self.enterContext(Understudy(Path(os.environ["UNDERSTUDY_PROGRAM"]), ephemeral=True))
+        program = Path(os.environ["UNDERSTUDY_PROGRAM"])
+        self.cluster = self.enterContext(Understudy(program, ephemeral=True, options=self.options))
         self.cluster.launch()
         self.running: list[Program] = []
 

@@ -65,6 +65,23 @@ class KafkaTools(unittest.TestCase):
         path.write_text(json.dumps(content))
         return path
 
+    def test_metadata_quorum(self) -> None:
+        self.cluster = self.enterContext(Understudy(self.cluster.binary, ephemeral=True, options=["--mode", "kraft"]))
+        self.cluster.launch()
+        leaders = set()
+        for _ in range(2):
+            leader = self.cluster.command("status")["controller"]
+            self.assertRegex(self.kafka("MetadataQuorumCommand", "describe --status"), rf"LeaderId: +{leader}\n")
+            rows = self.kafka("MetadataQuorumCommand", "describe --replication").splitlines()[1:]
+            roles = sorted(row.split()[-1] for row in rows)
+            self.assertEqual(roles, ["Follower"] * 2 + ["Leader"] + ["Observer"] * 3)
+            leaders.add(leader)
+            self.ours("fault", "kill controller")
+            self.ours("wait", f"controller --not {leader}")
+            self.ours("heal")
+            self.ours("wait", "healthy")
+        self.assertEqual(len(leaders), 2)
+
     def test_topics(self) -> None:
         self.kafka("TopicCommand", "--create --topic orders --partitions 2 --config retention.ms=60000")
         self.kafka("TopicCommand", "--alter --topic orders --partitions 5")

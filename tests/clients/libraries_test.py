@@ -86,3 +86,7 @@ class Libraries(ClientTest):
     def expect_all_read(self, reader: Program) -> None:
         self.wait_for_lines(reader, len(self.expected))
         self.assert_same_lines(by_partition(reader.lines()), by_partition(self.expected))
+
+
+class LibrariesInKraftMode(Libraries):
+    options = ("--mode", "kraft", "--combined")

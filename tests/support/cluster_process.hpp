@@ -25,7 +25,7 @@ class ClusterProcess {
       : process(Words{UNDERSTUDY_PROGRAM, "up", "--json", "--exit-on-stdin-close"} + arguments +
                     (std::ranges::count(arguments, "--port") > 0 ? Words{} : Words{"--port", "0"}),
                 options) {
-    const auto ready = process.read_line();
+    ready = process.read_line();
     bootstrap = ready_field(ready, "bootstrap");
     control = ready_field(ready, "control");
   }
@@ -50,6 +50,7 @@ class ClusterProcess {
   }
 
   Process process;
+  std::string ready;
   std::string bootstrap;
   std::string control;
 };

@@ -146,6 +146,13 @@ class Process {
     return result_.out.substr(start, lines_read_ - start - 1);
   }
 
+  // All that it has written to standard error, once that has a whole line with `text`.
+  std::string read_errors_until(const std::string& text) {
+    const auto& err = result_.err;
+    pump_until([&] { return err.find('\n', err.find(text)) != std::string::npos || pipes_[STDERR_FILENO] < 0; });
+    return err;
+  }
+
   // Waits for it to end, and gives all that it wrote.
   ProcessResult wait() {
     pump_until([this] { return pipes_[STDOUT_FILENO] < 0 && pipes_[STDERR_FILENO] < 0; });

@@ -50,6 +50,20 @@ TEST(IsrTracker, AJoiningFollowerNeedsTheHighWatermarkAndTheEpochsStart) {
   EXPECT_FALSE(isr.propose_expansion(10));
 }
 
+TEST(IsrTracker, ARefusedFollowerIsProposedAgainOnceContactIsMadeAnew) {
+  IsrTracker isr(led_by_a({a, b}), 0, lag_max, start);
+  isr.fetched(b, epoch, 20, 20, start);
+  isr.fetched(c, epoch, 20, 20, start);
+  ASSERT_TRUE(isr.propose_expansion(20));
+  isr.resolve({ErrorCode::ineligible_replica, led_by_a({a, b})});
+  EXPECT_EQ(isr.refused(), std::vector{c});
+  EXPECT_FALSE(isr.is_at_rest(20, start));
+  isr.lost_contact(c);
+  EXPECT_TRUE(isr.is_at_rest(20, start));
+  isr.fetched(c, epoch, 20, 20, start);
+  EXPECT_TRUE(isr.propose_expansion(20));
+}
+
 TEST(IsrTracker, AJoiningFollowerCountsUntilItIsRefused) {
   IsrTracker isr(led_by_a({a, b}), 0, lag_max, start);
   isr.fetched(b, epoch, 20, 20, start);
