@@ -6,6 +6,8 @@
 
 #include <list>
 
+#include "protocol/malformed.hpp"
+#include "runtime/gateway/frame_stream.hpp"
 #include "runtime/runtime.hpp"
 #include "runtime/settings/sources.hpp"
 #include "tests/support/cluster_process.hpp"
@@ -31,7 +33,8 @@ TEST_P(UpProcesses, KeepsItsRecordsThroughAKillAndARestart) {
     };
     must({"topics", "--create", "--topic", "orders", "--replica-assignment", "2:3:1"});
     must({"produce", "--topic", "orders"}, "first\n");
-    for (const auto& node : Json::parse(cluster.ready).at("nodes")) {
+    const auto ready = Json::parse(cluster.ready);
+    for (const auto& node : ready.at("nodes")) {
       if (node.at("node") == "broker:2") ::kill(node.at("pid").get<pid_t>(), SIGKILL);
     }
     must({"wait", "leader", "orders-0", "--not", "2"});
@@ -157,7 +160,7 @@ TEST_F(JoiningNode, NeedsACertificateOfTheClustersAuthority) {
 TEST_F(JoiningNode, CannotMakeTheVoterWaitForAHugeFrame) {
   start_voter();
   EXPECT_TRUE(hangs_up_after("\x7f\xff\xff\xff"));
-  EXPECT_THAT(nodes_.front().read_errors_until("Dropped the link"), HasSubstr("limit"));
+  EXPECT_THAT(nodes_.front().read_errors_until("Dropped the link"), HasSubstr("did not greet"));
   EXPECT_TRUE(hangs_up_after(std::string_view("\0\0\0\4junk", 8)));
   start(2).read_line();
 }
@@ -167,6 +170,23 @@ TEST_F(JoiningNode, TakesNoFaultsUnlessTheyAreEnabled) {
   const auto result = ask({"fault", "kill", "broker:1"});
   EXPECT_NE(result.status, 0);
   EXPECT_THAT(result.err, HasSubstr("fault.injection.enable"));
+}
+
+TEST(FrameStream, CarriesFramesSplitAnywhereAndRefusesOnesOverTheLimit) {
+  FrameStream sender(std::nullopt, true, 100);
+  FrameStream receiver(std::nullopt, false, 5);
+  std::vector<char> wire;
+  std::vector<char> answer;
+  sender.write({Bytes::copy_of("he"), Bytes::copy_of("llo")}, wire);
+  sender.write({}, wire);
+  Words frames;
+  for (const char& byte : std::exchange(wire, {})) {
+    for (const auto& frame : receiver.read(as_bytes({&byte, 1}), answer)) frames.emplace_back(frame.text());
+  }
+  EXPECT_EQ(frames, (Words{"hello", ""}));
+  sender.write({Bytes::copy_of("longer")}, wire);
+  EXPECT_THROW(std::ignore = receiver.read(as_bytes({wire.data(), 4}), answer), Malformed);
+  EXPECT_THROW(receiver.write({Bytes::copy_of("longer")}, answer), Malformed);
 }
 
 TEST(NodeConfig, OffLoopbackNeedsTlsUnlessItIsTurnedOffByName) {

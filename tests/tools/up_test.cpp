@@ -137,7 +137,7 @@ TEST_F(Up, AdvertisesTheHostThatItIsGiven) {
 
 TEST_F(Up, RefusesWrongUsageBeforeItMakesAnything) {
   home_.write("typo.properties", "num.partition=3\n");
-  expect_refusal({"--mode", "kraft"}, 2, "kraft is not available");
+  expect_refusal({"--combined"}, 2, "--mode kraft");
   expect_refusal({"--topic", "orders:3:4"}, 2, "asks for 4 replicas, but the cluster has only 3 brokers");
   expect_refusal({"--brokers", "1", "--set", "default.replication.factor=3"}, 2, "only 1 broker");
   expect_refusal({"--topic", "orders:0"}, 2, "NAME[:PARTITIONS[:REPLICAS]]");

@@ -156,7 +156,7 @@ TEST_F(ClusterRules, ARandomEndOfALinkIsNeverItsOtherEnd) {
 
 TEST(FaultSyntax, MalformedTargetsAndOptionsAreRefused) {
   for (const auto* target : {"", "2", "broker", "broker:", "broker:x", "broker:1,", "broker:-2", "leader:orders",
-                             "leader:-0", "controller:1", "rack:"}) {
+                             "leader:-0", "controller:x", "rack:"}) {
     EXPECT_THROW(std::ignore = parse_target(target), std::invalid_argument) << target;
   }
   EXPECT_THROW(check_options({.kind = FaultKind::kill, .wipe = true}), std::invalid_argument);

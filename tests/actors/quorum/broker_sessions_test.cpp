@@ -23,7 +23,12 @@ class Sessions : public testing::Test {
   Epochs settle(std::int64_t epoch) {
     if (auto live = sessions_->settle(now_, BrokerEpoch{epoch})) image_.apply(LiveBrokersRecord{std::move(*live)});
     Epochs epochs;
-    for (const auto& [id, broker] : image_.live_brokers()) epochs[raw(id)] = raw(broker.info.epoch);
+    RegistrationsHandledRecord handled;
+    for (const auto& [id, broker] : image_.live_brokers()) {
+      epochs[raw(id)] = raw(broker.info.epoch);
+      handled.registrations.push_back({id, broker.info.epoch});
+    }
+    image_.apply(handled);
     return epochs;
   }
 

@@ -116,6 +116,8 @@ TEST_F(Audited, ARecordWhoseAcknowledgementNeverLeftIsNotLost) {
 TEST_F(Audited, ALostRetryCostsNothingIfTheFirstCopySurvives) {
   start();
   write_unanswered({"a"});
+  cluster->pass(100ms);
+  ASSERT_EQ(cluster->fetch(1, "orders", 0).high_watermark, 1);
   cluster->inject(FaultKind::isolate, "broker:1");
   write({"a"}, 1);
   await_leader_other_than(1);
