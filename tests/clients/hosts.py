@@ -77,8 +77,8 @@ class Hosts(Cluster):
         return self.nodes[host].wait(STOP_TIMEOUT_S)
 
     def deafen(self, hosts: Iterable[int], to: Iterable[int]) -> None:
-        senders = ", ".join(map(address, to))
-        rules = f"table ip cut {{ chain input {{ type filter hook input priority 0; ip saddr {{ {senders} }} drop; }}; }}"
+        drop = f"ip saddr {{ {', '.join(map(address, to))} }} drop"
+        rules = f"table ip cut {{ chain input {{ type filter hook input priority 0; {drop}; }}; }}"
         for host in hosts:
             run(self.on(host, "nft", rules))
 
