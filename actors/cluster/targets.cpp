@@ -26,6 +26,7 @@ bool needs_controller(const Target& target) {
 
 std::string nearest(std::string_view typed, const auto& items, const auto& name_of) {
   std::vector<std::string_view> names;
+  names.reserve(std::size(items));
   for (const auto& item : items) names.emplace_back(std::invoke(name_of, item));
   return printable(suggestion(typed, names));
 }
@@ -60,8 +61,14 @@ class Resolver {
       throw ClusterError(node_name(holders.front()) +
                          " cannot be wiped: it holds the only copy of the cluster's metadata");
     }
-    if (2 * wiped > std::ssize(holders)) {
-      throw ClusterError("most of the voters cannot be wiped: the rest may lack some of the cluster's metadata");
+    const auto is_empty = [&](const VoterStatus& voter) {
+      if (voter.view) return voter.view->role == VoterRole::joining;
+      return std::ranges::count(nodes, voter.id) > 0 || node_status(voter.id).state == NodeState::starting;
+    };
+    if (wiped > 0 && 2 * std::ranges::count_if(status_.voters, is_empty) >= std::ssize(holders)) {
+      throw ClusterError(
+          "most of the voters must keep their logs, or some of the cluster's metadata may be lost; wipe fewer, and "
+          "`wait healthy` in between");
     }
   }
 
@@ -223,6 +230,28 @@ class Resolver {
   Random& random_;
 };
 
+void check_message_can_pass(const std::string& message, const FaultEnds& ends, const ClusterStatus& status) {
+  const auto has_voter = [&status](const Ids& end) {
+    return std::ranges::any_of(status.voters, [&](const auto& voter) { return std::ranges::count(end, voter.id) > 0; });
+  };
+  const bool is_zookeepers = message.starts_with("Zk");
+  const bool is_voters = message.starts_with("Vote") || message.starts_with("QuorumAppend");
+  if (!status.voters.empty() &&
+      (is_zookeepers || message == "LeaderAndIsr" || message == "UpdateMetadata" || message == "StopReplica")) {
+    throw ClusterError(message + " needs ZooKeeper mode; in KRaft mode brokers follow a MetadataFeed");
+  }
+  if (status.voters.empty() && (is_voters || message == "MetadataFeed" || message == "BrokerHeartbeat")) {
+    throw ClusterError(message + " needs KRaft mode");
+  }
+  if (is_voters && !(has_voter(ends.nodes) && has_voter(ends.peers))) {
+    throw ClusterError(message + " passes only between voters, so this would never fire");
+  }
+  if (is_zookeepers &&
+      std::ranges::count(ends.nodes, zookeeper_node) + std::ranges::count(ends.peers, zookeeper_node) == 0) {
+    throw ClusterError(message + " passes only to or from ZooKeeper, so this would never fire");
+  }
+}
+
 }  // namespace
 
 bool needs_controller(const Fault& fault, const ClusterStatus& nodes) {
@@ -256,11 +285,7 @@ FaultEnds resolve_targets(const Fault& fault, const ClusterStatus& status, Rando
   if (strikes_requests(fault) && is_controller_node(served.front())) {
     throw ClusterError(node_name(served.front()) + " serves no clients, so this would never fire");
   }
-  const auto& message = fault.message;
-  if (!status.voters.empty() &&
-      (message == "LeaderAndIsr" || message == "UpdateMetadata" || message == "StopReplica")) {
-    throw ClusterError(*message + " needs ZooKeeper mode; in KRaft mode brokers follow a MetadataFeed");
-  }
+  if (fault.message) check_message_can_pass(*fault.message, ends, status);
   if (fault.kind == FaultKind::start) resolver.keep_startable(ends.nodes);
   return ends;
 }
@@ -271,9 +296,9 @@ void keep_to_node(const Fault& fault, FaultEnds& ends, NodeId home) {
     ends.nodes = only_home;
   if (ends.nodes == only_home || ends.peers == only_home) return;
   throw ClusterError(
-      fmt::format("this is the process of {}, and it can strike only that node; give another node's fault "
-                  "to its own control API",
-                  node_name(home)));
+      fmt::format("this is the process of {}, and it can strike only that node; give this fault to the control API "
+                  "of {}",
+                  node_name(home), join(std::views::transform(ends.nodes, node_name), " and of ")));
 }
 
 void check_broker_exists(const ClusterStatus& status, NodeId broker) {

@@ -102,7 +102,7 @@ void EditedTopics::look() {
     suspect.revision = revision_of(name);
     auto& partitions = suspect.partitions;
     std::ranges::sort(partitions);
-    partitions.erase(std::unique(partitions.begin(), partitions.end()), partitions.end());
+    partitions.erase(std::ranges::unique(partitions).begin(), partitions.end());
     for (const auto* parent : {znodes::topics, znodes::topic_configs, znodes::topic_deletions}) {
       ops.push_back(zk::get_data(znodes::child(parent, name)));
     }

@@ -16,7 +16,7 @@ bool Registration::follow(const Message& message) {
   if (failed->damaged) return true;
   offline.insert(offline.end(), failed->partitions.begin(), failed->partitions.end());
   std::ranges::sort(offline);
-  offline.erase(std::unique(offline.begin(), offline.end()), offline.end());
+  offline.erase(std::ranges::unique(offline).begin(), offline.end());
   return true;
 }
 

@@ -49,9 +49,9 @@ std::int32_t int_of(const Json& json) {
   return json.get<std::int32_t>();
 }
 
-const Json& list_of(const Json& json) {
+const Json::array_t& list_of(const Json& json) {
   if (!json.is_array()) throw Malformed(fmt::format("it has a JSON {} where a list belongs", json.type_name()));
-  return json;
+  return json.get_ref<const Json::array_t&>();
 }
 
 std::vector<NodeId> brokers_of(const Json& json) {

@@ -126,7 +126,12 @@ void Raft::weigh_probes() {
     joined += reply.joined ? 1 : 0;
   }
   // Every majority that this voter was ever part of must have another member among those that have joined.
-  if (!is_new && joined + majority() <= peers_.size() + 1) return;
+  if (!is_new && joined + majority() <= peers_.size() + 1) {
+    if (std::exchange(has_warned_, true)) return;
+    return context_.log(LogLevel::warning,
+                        "Cannot join the quorum: this voter's disk is empty, and too few others have their logs to be "
+                        "sure of the metadata. Restore the voters' folders, or delete the cluster's data");
+  }
   may_copy_ = true;
   store_.set({epoch(), context_.node(), is_new});
   if (is_new) canvass(VoterRole::prospective);

@@ -107,6 +107,7 @@ class Raft {
   // Until it has joined.
   std::map<NodeId, QuorumProbeReply> probed_;
   bool may_copy_ = false;
+  bool has_warned_ = false;
   std::optional<Offset> joins_at_;
 
   std::set<NodeId> votes_;

@@ -72,7 +72,7 @@ std::vector<ZkSessionId> Watches::trigger(ZkEventKind kind, std::string_view pat
   for (; !path.empty(); path = path.substr(0, path.rfind('/'))) gather(path, bits_of(ZkWatchKind::recursive));
   gather("/", bits_of(ZkWatchKind::recursive));
   std::ranges::sort(sessions);
-  sessions.erase(std::unique(sessions.begin(), sessions.end()), sessions.end());
+  sessions.erase(std::ranges::unique(sessions).begin(), sessions.end());
   return sessions;
 }
 
@@ -84,7 +84,9 @@ std::size_t Watches::count() const {
 
 void Watches::clear(ZkSessionId session, std::string_view path, Kinds kinds) {
   const auto watchers = by_path_.find(path);
-  if ((watchers->second.at(session) &= ~kinds) != 0) return;
+  auto& left = watchers->second.at(session);
+  left &= ~kinds;
+  if (left != 0) return;
   watchers->second.erase(session);
   if (watchers->second.empty()) by_path_.erase(watchers);
   auto& watcher = by_session_.at(session);

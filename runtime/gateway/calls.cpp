@@ -16,9 +16,10 @@ CallOutcome call_node(const Endpoint& link, Duration timeout, const std::stop_to
     const auto addresses = Tcp::resolver(io).resolve(link.host, std::to_string(link.port));
     std::array sockets{Tcp::socket(io), Tcp::socket(io)};
     std::array<error_code, 2> outcomes{asio::error::timed_out, asio::error::timed_out};
-    for (std::size_t lane = 0; lane < sockets.size(); ++lane) {
-      asio::async_connect(sockets.at(lane), addresses,
-                          [&outcome = outcomes.at(lane)](error_code error, const Tcp::endpoint&) { outcome = error; });
+    for (std::size_t lane = 0; auto& socket : sockets) {
+      asio::async_connect(socket, addresses, [&outcome = outcomes.at(lane++)](error_code error, const Tcp::endpoint&) {
+        outcome = error;
+      });
     }
     io.run_for(timeout);
     if (outcomes[0] || outcomes[1]) return {.refused = outcomes[0] == asio::error::connection_refused};

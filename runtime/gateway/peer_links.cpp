@@ -40,8 +40,9 @@ std::string mismatch_between(const Greeting& caller, const NodeCard& own) {
                        quote(card.cluster_id));
   }
   if (card.voters != own.voters) {
-    return fmt::format("{} has the voters {}, but {} has {}", here, voters_text(own.voters), there,
-                       voters_text(card.voters));
+    return fmt::format(
+        "{} has the voters {}, but {} has {}; compare their controller.quorum.voters and controller.quorum.combined",
+        here, voters_text(own.voters), there, voters_text(card.voters));
   }
   if (card.id == own.id) return fmt::format("{} and {} have the same node.id", here, there);
   return caller.wanted == own.id ? ""

@@ -38,7 +38,7 @@ struct ThrottledReplicas {
   std::vector<std::pair<std::int32_t, NodeId>> listed;  // Partitions and brokers, sorted.
 
   [[nodiscard]] bool covers(std::int32_t partition, NodeId broker) const {
-    return all || std::binary_search(listed.begin(), listed.end(), std::pair(partition, broker));
+    return all || std::ranges::binary_search(listed, std::pair(partition, broker));
   }
 };
 

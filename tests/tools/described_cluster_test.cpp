@@ -69,18 +69,19 @@ TEST(DescribedCluster, EachMistakeNamesItsLine) {
   const std::string heading = "\nTopic: a PartitionCount: 2 ReplicationFactor: 2 Configs:\n";
   const std::string first = "Topic: a Partition: 0 Leader: 1 Replicas: 1,2 Isr: 1\n";
   const std::string start = heading + first + "Topic: a Partition: 1 ";
-  for (const auto& [text, message] : std::vector<std::pair<std::string, std::string>>{
-           {"orders\npayments\n", "it describes no topic"},
-           {heading + first, "line 2: partition 1 of a is missing"},
-           {heading + first + first, "line 4: a-0 is described twice"},
-           {heading + heading, "line 4: a is already described, from line 2"},
-           {heading + "ntion.ms=5\n" + first, "line 3: 'ntion.ms=5' does not start with Topic:"},
-           {start + "Leader: 1 Replicas: 1", "line 4: it has no Isr: field"},
-           {start + "Leader: 3 Replicas: 1,2 Isr: 1", "line 4: the leader of a-1 is not one of its replicas"},
-           {start + "Leader: 1 Replicas: 1,1 Isr: 1", "line 4: '1,1' names a broker twice"},
-           {start + "Leader: 1 Replicas: 1,x Isr: 1", "line 4: 'x' is not a broker id"},
-           {start + "Leader: 1 Replicas: 1 Isr: 1 " + first, "line 4: it has Topic: twice"},
-       }) {
+  const std::vector<std::pair<std::string, std::string>> cases{
+      {"orders\npayments\n", "it describes no topic"},
+      {heading + first, "line 2: partition 1 of a is missing"},
+      {heading + first + first, "line 4: a-0 is described twice"},
+      {heading + heading, "line 4: a is already described, from line 2"},
+      {heading + "ntion.ms=5\n" + first, "line 3: 'ntion.ms=5' does not start with Topic:"},
+      {start + "Leader: 1 Replicas: 1", "line 4: it has no Isr: field"},
+      {start + "Leader: 3 Replicas: 1,2 Isr: 1", "line 4: the leader of a-1 is not one of its replicas"},
+      {start + "Leader: 1 Replicas: 1,1 Isr: 1", "line 4: '1,1' names a broker twice"},
+      {start + "Leader: 1 Replicas: 1,x Isr: 1", "line 4: 'x' is not a broker id"},
+      {start + "Leader: 1 Replicas: 1 Isr: 1 " + first, "line 4: it has Topic: twice"},
+  };
+  for (const auto& [text, message] : cases) {
     EXPECT_TRUE(refusal(text).starts_with(message)) << refusal(text);
   }
 }

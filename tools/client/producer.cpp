@@ -190,7 +190,8 @@ Task<> Producer::await_response(std::shared_ptr<Connection> connection,
       land(flight, {ErrorCode::network_exception, response ? "the answer left it out" : connection->problem()}, -1);
     } else {
       const auto& answer = *found->second;
-      land(flight, {answer.error_code, answer.error_message.value_or("")}, answer.base_offset);
+      const auto& cause = answer.record_errors.empty() ? answer.error_message : answer.record_errors.front().message;
+      land(flight, {answer.error_code, cause.value_or("")}, answer.base_offset);
     }
   }
 }

@@ -105,7 +105,7 @@ void DataDirectory::lock() {
   errno = error;
   if (error != EWOULDBLOCK) fail("lock", path_);
   throw std::runtime_error(fmt::format(
-      "the data directory {} is in use by another understudy; use another --data, or stop that one with `understudy "
+      "the data directory {} is in use by another understudy; use another one, or stop that one with `understudy "
       "down --control URL` (a detached one has its URL in understudy.log there)",
       quote(path_.string())));
 }

@@ -169,7 +169,7 @@ class Reader {
       topic.overrides[key] = value;
       if (!check_topic_overrides(topic.overrides)) continue;
       topic.overrides.erase(key);
-      unusable_settings_.insert(quote(key + "=" + value));
+      unusable_settings_.insert(quote(fmt::format("{}={}", key, value)));
     }
   }
 

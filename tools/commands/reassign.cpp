@@ -38,6 +38,7 @@ const char* plural(std::size_t count) { return count == 1 ? "" : "s"; }
 template <class Partitions>
 std::vector<std::string> names_of(const Partitions& partitions) {
   std::vector<std::string> names;
+  names.reserve(partitions.size());
   for (const auto& partition : partitions) names.push_back(partition.text());
   return names;
 }

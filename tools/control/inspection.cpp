@@ -84,7 +84,7 @@ std::string summary(const PartitionName& name, const PartitionState& state, bool
                                                            : "no member of its ISR can lead";
     return fmt::format("{} has no leader, because {}.", name.text(), why);
   }
-  const auto leads = fmt::format("{} leads {} in epoch {}.", node_name(state.leader), name.text(), state.leader_epoch);
+  auto leads = fmt::format("{} leads {} in epoch {}.", node_name(state.leader), name.text(), state.leader_epoch);
   if (was_elected) return leads;
   if (state.leader_epoch != LeaderEpoch{0}) return leads + " No election is on record since this cluster started.";
   return leads + " It was the first live replica in the assignment when the partition was created.";

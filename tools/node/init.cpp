@@ -53,7 +53,8 @@ class Init final : public Command {
     options.value("--out", "DIR", out_, "A new or empty directory; it gets a folder for each host").required = true;
     options.value("--zookeeper", "HOST:PORT,...[/CHROOT]", zookeeper_,
                   "Keep the metadata in this ensemble (default: in a KRaft quorum on the first three hosts)");
-    options.value("--data", "DIR", data_, "Where each host keeps its data (default: /var/lib/understudy)");
+    options.value("--data", "DIR", data_,
+                  "Where each host keeps its data (default: /var/lib/understudy, as systemd needs)");
   }
 
   ExitStatus run_alone(Output& output) override {
@@ -85,7 +86,7 @@ class Init final : public Command {
       output.line(
           "Wrote a folder for each host in {}. Copy each to its host, and there run:\n"
           "  understudy node --config FOLDER/node.properties\n"
-          "For systemd, copy it to /etc/understudy and run:\n"
+          "For systemd, copy it to /etc/understudy and the program to /usr/local/bin, and run:\n"
           "  systemctl enable --now /etc/understudy/understudy.service\n"
           "Nodes talk on port {} with mutual TLS. Clients use port {}, which has neither TLS nor passwords.",
           printable(out_), link_port, client_port);
@@ -96,6 +97,9 @@ class Init final : public Command {
  private:
   void take_hosts(const std::string& text) {
     for (const auto name : split(text, ',')) {
+      if (std::ranges::count(name, ':') == 1) {
+        throw std::invalid_argument(quote(name) + " has a port; to change ports, edit the files that this writes");
+      }
       auto host = parse_host(trim(name));
       if (host.find_first_not_of('.') == std::string::npos) throw std::invalid_argument(quote(host) + " is not a host");
       if (std::ranges::count(hosts_, host) > 0) throw std::invalid_argument(host + " is named twice");

@@ -164,6 +164,7 @@ class Checker {
   Named& find_name(const std::string& name) {
     if (names_.contains(name)) return names_.at(name);
     std::vector<std::string_view> known;
+    known.reserve(names_.size());
     for (const auto& entry : names_) known.push_back(entry.first);
     const auto hint = suggestion(name, known);
     throw std::invalid_argument(

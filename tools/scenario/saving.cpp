@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <map>
+#include <ranges>
 
 #include "actors/cluster/cluster.hpp"
 #include "runtime/reports/operation_log.hpp"
@@ -36,9 +37,9 @@ std::string broker_word(const std::string& id, const std::string& rack) {
 std::string up_line(const ClusterSpec& spec, const std::vector<Operation>& operations) {
   std::map<NodeId, std::string> racks;
   for (const auto& broker : spec.brokers) racks[broker.id] = broker.rack.value_or("");
-  for (auto operation = operations.rbegin(); operation != operations.rend(); ++operation) {
-    if (operation->kind == Kind::add_broker) racks.erase(parse_broker_id(operation->subject));
-    if (operation->kind == Kind::remove_broker) racks[parse_broker_id(operation->subject)] = operation->detail;
+  for (const auto& operation : std::views::reverse(operations)) {
+    if (operation.kind == Kind::add_broker) racks.erase(parse_broker_id(operation.subject));
+    if (operation.kind == Kind::remove_broker) racks[parse_broker_id(operation.subject)] = operation.detail;
   }
   std::string line = spec.settings->profile == Profile::kafka ? "up --profile kafka" : "up";
   if (!spec.voters.empty()) line += " " + mode_options(spec.voters);

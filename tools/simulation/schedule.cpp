@@ -21,6 +21,7 @@ std::string lines(std::initializer_list<std::string_view> parts) { return join(p
 
 std::vector<Move> Schedule::workloads() const {
   std::vector<Move> moves;
+  moves.reserve(plan_.workloads.size());
   for (const auto& name : plan_.workloads) moves.push_back("workload " + name);
   return moves;
 }
@@ -131,7 +132,7 @@ Move Schedule::link_resets() {
     move = lines({move, words({"fault cut", link, "--one-way --for", cut}), "sleep " + cut});
   }
   for (auto resets = random_.between(1, 3); resets > 0; --resets) {
-    move = lines({move, "reset-link " + link, "sleep " + time(0ms, 8ms)});
+    move = lines({move, words({"reset-link", link}), words({"sleep", time(0ms, 8ms)})});
   }
   return move;
 }

@@ -303,7 +303,7 @@ class Upheaval : public testing::TestWithParam<int> {
 
   void move(int index) {
     std::vector<int> target{1, 2, 3, 4};
-    std::rotate(target.begin(), target.begin() + pick(4), target.end());
+    std::ranges::rotate(target, target.begin() + pick(4));
     target.pop_back();
     const kafka::AlterPartitionReassignmentsRequest request{
         .topics = {{"orders", {{index, OperatedCluster::ids(target)}}}}};

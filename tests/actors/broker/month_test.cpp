@@ -2,6 +2,7 @@
 #include <gtest/gtest.h>
 
 #include <algorithm>
+#include <filesystem>
 #include <map>
 
 #include "protocol/kafka/cluster.hpp"
@@ -20,7 +21,7 @@ using Sizes = std::map<std::string, std::int64_t>;
 std::int64_t bytes_under(FileSystem& files, const std::string& directory) {
   std::int64_t bytes = 0;
   for (const auto& name : files.list(directory)) {
-    const auto path = directory.empty() ? name : directory + "/" + name;
+    const auto path = (std::filesystem::path(directory) / name).string();
     bytes +=
         files.list(path).empty() ? static_cast<std::int64_t>(files.size(path).value_or(0)) : bytes_under(files, path);
   }

@@ -89,6 +89,12 @@ TEST_F(NodeFaults, AnExpiredSessionMovesLeadersAndTheBrokerRegistersAgain) {
   EXPECT_EQ(refusal("expire-session all"), "zookeeper does not answer, so it cannot end a session");
 }
 
+TEST_F(NodeFaults, AHoldOfAMessageThatNeverCrossesItsLinkIsRefused) {
+  EXPECT_EQ(refusal("hold broker:1 broker:2 --message MetadataFeed"), "MetadataFeed needs KRaft mode");
+  EXPECT_EQ(refusal("hold broker:1 broker:2 --message ZkCall"),
+            "ZkCall passes only to or from ZooKeeper, so this would never fire");
+}
+
 TEST_F(NodeFaults, SkewsAddUpInTheTimesThatABrokerStamps) {
   start({{"log.message.timestamp.type", "LogAppendTime"}});
   const auto minutes_ahead = [this] {

@@ -65,7 +65,7 @@ class Leadership : public CoreFixture {
   // Such as "2,3,1 +3 -1".
   [[nodiscard]] std::string assignment_of(const PartitionId& id) const {
     const auto& now = state(id);
-    const auto replicas = join(now.replicas, ",");
+    auto replicas = join(now.replicas, ",");
     if (!now.is_being_reassigned()) return replicas;
     return replicas + " +" + join(now.adding_replicas, ",") + " -" + join(now.removing_replicas, ",");
   }
