@@ -144,6 +144,7 @@ void World::fail(std::exception_ptr failure) {
 }
 
 void World::rethrow_failure() {
+  if (!failed_) return;
   const std::lock_guard lock(failure_mutex_);
   if (failure_) std::rethrow_exception(failure_);
 }
