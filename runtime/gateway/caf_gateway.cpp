@@ -42,8 +42,9 @@ class CafGateway final : public Gateway, private PeerLinks::Wires {
     const int listener = listen_for_nodes({options.listen_host, options.card.link.port});
     system_.emplace(config_);
     system_->await_actors_before_shutdown(false);
-    actor_ =
-        system_->middleman().spawn_broker([this, listener](caf::io::broker* self) { return behave(self, listener); });
+    // With no argument to pass on, CAF would dereference a null pointer.
+    actor_ = system_->middleman().spawn_broker(
+        [this](caf::io::broker* self, int socket) { return behave(self, socket); }, listener);
   }
 
   ~CafGateway() override {

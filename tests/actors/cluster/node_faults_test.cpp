@@ -90,6 +90,7 @@ TEST_F(NodeFaults, AnExpiredSessionMovesLeadersAndTheBrokerRegistersAgain) {
 }
 
 TEST_F(NodeFaults, AHoldOfAMessageThatNeverCrossesItsLinkIsRefused) {
+  start();
   EXPECT_EQ(refusal("hold broker:1 broker:2 --message MetadataFeed"), "MetadataFeed needs KRaft mode");
   EXPECT_EQ(refusal("hold broker:1 broker:2 --message ZkCall"),
             "ZkCall passes only to or from ZooKeeper, so this would never fire");
