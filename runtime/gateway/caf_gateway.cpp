@@ -22,6 +22,8 @@ constexpr Duration call_timeout = 1s;
 
 using WorkAtom = caf::atom_constant<caf::atom("work")>;
 using TickAtom = caf::atom_constant<caf::atom("tick")>;
+using HangUpAtom = caf::atom_constant<caf::atom("hangup")>;
+using QuitAtom = caf::atom_constant<caf::atom("quit")>;
 using Handle = caf::io::connection_handle;
 
 struct IoConfig : caf::actor_system_config {
@@ -48,13 +50,13 @@ class CafGateway final : public Gateway, private PeerLinks::Wires {
   }
 
   ~CafGateway() override {
-    std::promise<void> stopped;
-    post([&] {
+    const auto stopped = stopped_.get_future();
+    post([this] {
       calls_.clear();
-      broker_->quit();
-      stopped.set_value();
+      is_stopping_ = true;
+      after_this_turn(QuitAtom::value);
     });
-    stopped.get_future().wait();
+    stopped.wait();
     actor_ = nullptr;
     system_.reset();
   }
@@ -97,6 +99,11 @@ class CafGateway final : public Gateway, private PeerLinks::Wires {
           guarded([this] { links_.tick(); });
           broker_->delayed_send(broker_, PeerLinks::tick_interval / 1ms * 1ms, tick);
         },
+        [this](HangUpAtom /*hang_up*/, Handle handle) { broker_->close(handle); },
+        [this](QuitAtom /*quit*/) {
+          broker_->quit();
+          stopped_.set_value();
+        },
         [this](const caf::io::new_connection_msg& opened) { guarded([&] { links_.accepted(start(opened.handle)); }); },
         [this](const caf::io::new_data_msg& data) {
           guarded([&] { links_.received(WireId{data.handle.id()}, as_bytes({data.buf.data(), data.buf.size()})); });
@@ -112,11 +119,18 @@ class CafGateway final : public Gateway, private PeerLinks::Wires {
 
   // CAF would end just this actor, silently.
   void guarded(const auto& work) {
+    if (is_stopping_) return;
     try {
       work();
     } catch (...) {
       world_.fail(std::current_exception());
     }
+  }
+
+  // CAF leaks a socket that is opened and closed in one turn of its loop.
+  void after_this_turn(auto... message) {
+    broker_->backend().post(
+        [self = caf::actor_cast<caf::actor>(broker_), message...] { caf::anon_send(self, message...); });
   }
 
   void take_inbox() {
@@ -142,7 +156,7 @@ class CafGateway final : public Gateway, private PeerLinks::Wires {
   WireId adopt(int socket) override { return start(broker_->add_scribe(socket)); }
   std::vector<char>& unsent(WireId wire) override { return broker_->wr_buf(handle_of(wire)); }
   void flush(WireId wire) override { broker_->flush(handle_of(wire)); }
-  void hang_up(WireId wire) override { broker_->close(handle_of(wire)); }
+  void hang_up(WireId wire) override { after_this_turn(HangUpAtom::value, handle_of(wire)); }
   std::string peer_address(WireId wire) override { return broker_->remote_addr(handle_of(wire)); }
 
   World& world_;
@@ -153,6 +167,8 @@ class CafGateway final : public Gateway, private PeerLinks::Wires {
   caf::actor actor_;
   caf::io::broker* broker_ = nullptr;
   std::map<NodeId, std::jthread> calls_;
+  bool is_stopping_ = false;
+  std::promise<void> stopped_;
   std::mutex mutex_;
   std::vector<std::function<void()>> inbox_;
 };

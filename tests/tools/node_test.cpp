@@ -125,7 +125,7 @@ TEST_F(JoiningNode, JoinsARunningClusterAndLeavesOnSigterm) {
   ASSERT_EQ(ask({"topics", "--create", "--topic", "orders", "--replica-assignment", "2:1"}).status, 0);
   ASSERT_EQ(ask({"wait", "healthy"}).status, 0);
   second.signal(SIGTERM);
-  EXPECT_EQ(second.wait().status, 0);
+  EXPECT_EQ(second.wait().status, 0) << second.wait().err;
   EXPECT_EQ(ask({"wait", "leader", "orders-0", "--not", "2"}).status, 0);
   EXPECT_THAT(ask({"explain", "orders-0"}).out, HasSubstr("controlled"));
 }
