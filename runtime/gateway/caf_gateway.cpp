@@ -54,7 +54,7 @@ class CafGateway final : public Gateway, private PeerLinks::Wires {
     post([this] {
       calls_.clear();
       is_stopping_ = true;
-      after_this_turn(QuitAtom::value);
+      after_this_turn(broker_, QuitAtom::value);
     });
     stopped.wait();
     actor_ = nullptr;
@@ -84,7 +84,14 @@ class CafGateway final : public Gateway, private PeerLinks::Wires {
     inbox_.push_back(std::move(work));
     const bool is_first = inbox_.size() == 1;
     lock.unlock();
-    if (is_first) caf::anon_send(actor_, WorkAtom::value);
+    if (is_first) after_this_turn(actor_, WorkAtom::value);
+  }
+
+  // CAF leaks a socket that is opened and closed in one turn of its loop. ThreadSanitizer, too, can follow this way in
+  // from another thread, and not CAF's mailbox.
+  void after_this_turn(caf::actor broker, auto... message) {
+    system_->middleman().backend().post(
+        [broker = std::move(broker), message...] { caf::anon_send(broker, message...); });
   }
 
   // The rest runs on CAF's thread.
@@ -127,12 +134,6 @@ class CafGateway final : public Gateway, private PeerLinks::Wires {
     }
   }
 
-  // CAF leaks a socket that is opened and closed in one turn of its loop.
-  void after_this_turn(auto... message) {
-    broker_->backend().post(
-        [self = caf::actor_cast<caf::actor>(broker_), message...] { caf::anon_send(self, message...); });
-  }
-
   void take_inbox() {
     std::unique_lock lock(mutex_);
     const auto taken = std::exchange(inbox_, {});
@@ -156,7 +157,7 @@ class CafGateway final : public Gateway, private PeerLinks::Wires {
   WireId adopt(int socket) override { return start(broker_->add_scribe(socket)); }
   std::vector<char>& unsent(WireId wire) override { return broker_->wr_buf(handle_of(wire)); }
   void flush(WireId wire) override { broker_->flush(handle_of(wire)); }
-  void hang_up(WireId wire) override { after_this_turn(HangUpAtom::value, handle_of(wire)); }
+  void hang_up(WireId wire) override { after_this_turn(broker_, HangUpAtom::value, handle_of(wire)); }
   std::string peer_address(WireId wire) override { return broker_->remote_addr(handle_of(wire)); }
 
   World& world_;

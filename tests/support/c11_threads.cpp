@@ -25,9 +25,9 @@ extern "C" int thrd_join(thrd_t thread, int* result) {
 
 extern "C" int thrd_detach(thrd_t thread) { return pthread_detach(thread) == 0 ? thrd_success : thrd_error; }
 
-// It cannot see librdkafka's C11 locks either, so it must leave that library's own calls alone.
+// It cannot see librdkafka's C11 locks either, so it must leave alone the calls of that library and its codec.
 extern "C" const char* __tsan_default_suppressions() {
-  return "called_from_lib:librdkafka.so\ncalled_from_lib:librdkafka++.so\n";
+  return "called_from_lib:librdkafka.so\ncalled_from_lib:librdkafka++.so\ncalled_from_lib:liblz4.so\n";
 }
 
 #endif
