@@ -152,6 +152,7 @@ Task<> Producer::send_to(NodeId broker, std::vector<TopicPartition> partitions) 
     changed_ = true;
     if (size >= request_bytes_max) break;
     launch(queue, *batch, *connection);
+    batch->broker = broker;
     size += batch->bytes.size();
     if (request.topics.empty() || request.topics.back().name != partition.topic) {
       request.topics.push_back({.name = partition.topic, .topic_id = client_.topic(partition.topic).id});
@@ -279,7 +280,7 @@ void Producer::settle(Queue& queue) {
 
 void Producer::finish(PendingBatch& batch, Offset offset) {
   batch.state = PendingBatch::State::done;
-  Delivery delivery{batch.failure, batch.failure && batch.maybe_written, offset};
+  Delivery delivery{batch.failure, batch.failure && batch.maybe_written, offset, batch.broker};
   for (const auto& handler : batch.handlers) {
     handler(delivery);
     if (offset >= 0) ++delivery.offset;

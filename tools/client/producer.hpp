@@ -29,6 +29,7 @@ struct Delivery {
   Failure failure;
   bool indefinite = false;  // It failed, but the record may be in the log.
   Offset offset = -1;       // Unknown with acks=0.
+  NodeId broker = no_node;  // The last that it was sent to.
 };
 
 using DeliveryHandler = std::function<void(const Delivery&)>;
@@ -62,6 +63,7 @@ class Producer {
     Bytes bytes;  // Fixed at the first attempt, so that a retry is recognised.
     State state = State::waiting;
     std::int64_t attempts = 0;
+    NodeId broker = no_node;
     bool sent_first = false;  // Every batch before it had been acknowledged.
     bool maybe_written = false;
     Failure failure;

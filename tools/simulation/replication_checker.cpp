@@ -103,6 +103,7 @@ void ReplicationChecker::became_leader(const ReplicaId& replica, LeaderEpoch epo
   if (partition == nullptr) return;
   claim_epoch(*partition, replica, epoch);
   enter_epoch(partition->replicas[replica.broker], replica, epoch);
+  partition->replicas[replica.broker].last_led = epoch;
   // A command can arrive late, so the broker answers only for what was committed up to its own epoch.
   const auto held = partition->held_by(replica.broker);
   for (const auto& [earlier, end] : partition->committed_by_epoch) {
@@ -283,6 +284,14 @@ void ReplicationChecker::check_read(const PartitionId& partition, Offset end) {
   throw BrokenInvariant("bounded-reads",
                         fmt::format("a client saw up to {}, but only {} is committed", end, model->committed_end()),
                         partition);
+}
+
+bool ReplicationChecker::was_deposed_before(const ReplicaId& replica, Offset offset) {
+  const auto* model = find(replica.partition);
+  if (model == nullptr || offset < 0 || offset >= model->committed_end()) return false;
+  const auto found = model->replicas.find(replica.broker);
+  return found != model->replicas.end() &&
+         found->second.last_led < model->committed[static_cast<std::size_t>(offset)].epoch;
 }
 
 std::string ReplicationChecker::divergence() {

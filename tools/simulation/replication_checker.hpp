@@ -45,6 +45,8 @@ class ReplicationChecker final : public Observer {
   // The first way in which a replica differs from the committed log. Empty once a quiet cluster has converged.
   [[nodiscard]] std::string divergence();
 
+  // Whether the committed record at `offset` was written after the broker's last time as the leader.
+  [[nodiscard]] bool was_deposed_before(const ReplicaId& replica, Offset offset);
   [[nodiscard]] Offset committed_end(const PartitionId& partition) { return partitions_[partition].committed_end(); }
   [[nodiscard]] NodeId controller() const { return controllers_.empty() ? no_node : controllers_.rbegin()->second; }
   [[nodiscard]] std::vector<PartitionState> partition_states() const;
@@ -72,6 +74,7 @@ class ReplicationChecker final : public Observer {
     Offset start = 0;
     Offset high_watermark = 0;
     LeaderEpoch epoch = no_leader_epoch;
+    LeaderEpoch last_led = no_leader_epoch;
 
     [[nodiscard]] Offset end() const { return static_cast<Offset>(log.size()); }
   };

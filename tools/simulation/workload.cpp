@@ -68,9 +68,13 @@ class Writer {
  private:
   void complete(History::RecordId id, const PartitionId& partition, const client::Delivery& delivery) {
     const auto code = delivery.failure.code;
-    // A batch is out of order, rightly, when the one before it failed.
-    const bool follows_a_failure = code == ErrorCode::out_of_order_sequence_number && failed_.contains(partition);
-    if (delivery.failure && !is_retriable(code) && !follows_a_failure) {
+    // A batch is out of order, rightly, when the one before it failed, or went to this broker's successor.
+    const bool follows_a_gap =
+        code == ErrorCode::out_of_order_sequence_number &&
+        (failed_.contains(partition) ||
+         (acknowledged_ends.contains(partition) &&
+          stage_.checker.was_deposed_before({delivery.broker, partition}, acknowledged_ends.at(partition) - 1)));
+    if (delivery.failure && !is_retriable(code) && !follows_a_gap) {
       throw BrokenInvariant("unexpected-error", fmt::format("record {} got {}", id, client::describe(delivery.failure)),
                             partition);
     }

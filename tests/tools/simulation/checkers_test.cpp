@@ -76,6 +76,16 @@ TEST_F(ReplicationCheckerTest, AcceptsACrashThatUndoesATruncation) {
   EXPECT_BREAKS("nothing", checker_.log_opened(a, 0, 2));
 }
 
+TEST_F(ReplicationCheckerTest, KnowsWhichRecordsADeposedLeaderCannotHaveSeen) {
+  change(1, b, e1, {b.broker, a.broker});
+  checker_.became_leader(b, e1, 1);
+  for (const auto& replica : {b, a}) checker_.appended(replica, batch(1, e1, 11));
+  checker_.high_watermark_moved(b, e1, true, 2);
+  EXPECT_TRUE(checker_.was_deposed_before(a, 1));
+  EXPECT_FALSE(checker_.was_deposed_before(a, 0));
+  EXPECT_FALSE(checker_.was_deposed_before(b, 1));
+}
+
 TEST_F(ReplicationCheckerTest, TwoLeadersInOneEpoch) {
   EXPECT_BREAKS("one-leader-per-epoch", checker_.became_leader(b, e0, 1));
   checker_.controller_elected(a.broker, ControllerEpoch{1});
