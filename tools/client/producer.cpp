@@ -258,7 +258,10 @@ void Producer::settle(Queue& queue) {
       if (batch.state == State::done) continue;
       if (!lost && batch.attempts == 0) break;
       if (!lost) continue;
-      if (!batch.failure) batch.failure = {ErrorCode::request_timed_out, client_.problem()};
+      // One that was out of order only behind another has failed for lack of time.
+      const bool only_waited =
+          batch.state == State::waiting && batch.failure.code == ErrorCode::out_of_order_sequence_number;
+      if (!batch.failure || only_waited) batch.failure = {ErrorCode::request_timed_out, client_.problem()};
       sequence_broken |= numbered;
       finish(batch, -1);
     }
