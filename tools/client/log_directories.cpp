@@ -16,6 +16,7 @@ Task<LogDirectories> describe_log_directories(Client& client, NodeId broker, std
   auto response = co_await client.call(broker, request);
   while (!response) {
     co_await client.back_off(action, deadline);
+    co_await client.find_broker(broker, deadline);
     response = co_await client.call(broker, request);
   }
   LogDirectories directories;
@@ -45,6 +46,7 @@ Task<> move_to_log_directory(Client& client, NodeId broker, TopicPartition parti
       if (error != ErrorCode::replica_not_available) deadline = client.script().now();
     }
     co_await client.back_off(action, deadline);
+    co_await client.find_broker(broker, deadline);
   }
 }
 
