@@ -11,6 +11,7 @@
 #include "tools/control/inspection.hpp"
 #include "tools/control/openapi.hpp"
 #include "tools/control/operation_routes.hpp"
+#include "tools/control/query.hpp"
 #include "tools/control/reset.hpp"
 #include "tools/scenario/saving.hpp"
 
@@ -175,6 +176,12 @@ constexpr auto routes = std::to_array<Route>({
 }  // namespace
 
 ControlResponse error_response(int status, std::string_view message) { return respond({{"error", message}}, status); }
+
+bool may_wait(const ControlRequest& request) {
+  if (request.path == "/v1/wait" || request.path == "/v1/drain") return true;
+  return (request.path.starts_with("/v1/events?") || request.path.starts_with("/v1/requests?")) &&
+         (has_parameter(request.path, "wait") || has_parameter(request.path, "follow"));
+}
 
 Task<ControlResponse> serve_control_request(Script& script, ControlRequest request) {
   const auto path = request.path.substr(0, request.path.find('?'));

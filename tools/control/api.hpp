@@ -23,10 +23,11 @@ struct ControlRequest {
 
 struct ControlResponse {
   int status = 200;
-  std::string body;  // JSON. A failure's has the key "error".
+  std::string body;  // A failure's is JSON with the key "error".
   // The body is then any number of lines of JSON. The stream goes on with the answer to a GET of `continuation`.
   bool is_stream = false;
   std::string continuation;
+  std::string_view content_type = "application/json";
 };
 
 [[nodiscard]] ControlResponse error_response(int status, std::string_view message);
@@ -34,6 +35,9 @@ struct ControlResponse {
 [[nodiscard]] inline bool is_shutdown(const ControlRequest& request) {
   return request.method == "POST" && request.path == "/v1/shutdown";
 }
+
+// Whether the caller chooses how long the answer takes.
+[[nodiscard]] bool may_wait(const ControlRequest& request);
 
 // Answers any call but a shutdown, for the cluster on the script's runtime.
 Task<ControlResponse> serve_control_request(Script& script, ControlRequest request);

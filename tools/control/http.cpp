@@ -16,6 +16,7 @@
 #include <boost/beast/http/string_body.hpp>
 
 #include "runtime/text.hpp"
+#include "tools/control/access.hpp"
 
 namespace understudy {
 namespace {
@@ -25,28 +26,27 @@ using Error = boost::system::error_code;
 // One type of handler, so that each of Asio's operations is compiled once.
 using Completion = std::function<void(Error, std::size_t)>;
 
-constexpr std::size_t connections_max = 512;  // Further ones wait in the backlog.
 constexpr std::size_t header_bytes_max = 8 << 10;
 constexpr std::size_t request_body_bytes_max = 64 << 10;
 constexpr std::size_t response_body_bytes_max = 1 << 30;
-constexpr Duration transfer_timeout = 60s;
 constexpr Duration closing_timeout = 1s;
 constexpr Duration accept_retry = 50ms;
 
+// A page may load only this server's files, run no inline script, and make no markup from a string.
+constexpr std::string_view common_headers =
+    "Content-Security-Policy: default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; "
+    "connect-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'; "
+    "require-trusted-types-for 'script'\r\n"
+    "X-Content-Type-Options: nosniff\r\nReferrer-Policy: no-referrer\r\nCache-Control: no-store\r\n";
+
 std::string_view view(boost::beast::string_view text) { return {text.data(), text.size()}; }
 
-// A web page can make a browser call a loopback port, under its own host name or from its own origin.
-std::optional<ControlResponse> refuse_foreign(const http::request<http::string_body>& request) {
-  const auto host = lower_case(view(request[http::field::host]));
-  const auto name = host.ends_with(']') ? host : host.substr(0, host.rfind(':'));
-  if (!host.empty() && name != "127.0.0.1" && name != "localhost" && name != "[::1]") {
-    return error_response(403, "the Host header must be 127.0.0.1 or localhost, not " + quote(host));
-  }
-  const auto origin = request.find(http::field::origin);
-  if (origin != request.end() && lower_case(view(origin->value())) != "http://" + host) {
-    return error_response(403, "calls from a page at " + quote(view(origin->value())) + " are refused");
-  }
-  return std::nullopt;
+Caller caller_of(const http::request<http::string_body>& request) {
+  Caller caller{.host = view(request[http::field::host]),
+                .fetch_site = view(request["Sec-Fetch-Site"]),
+                .authorization = view(request[http::field::authorization])};
+  if (request.count(http::field::origin) > 0) caller.origin = view(request[http::field::origin]);
+  return caller;
 }
 
 ControlResponse refuse_unreadable(Error error) {
@@ -61,30 +61,43 @@ ControlResponse refuse_unreadable(Error error) {
 
 class Connection : public std::enable_shared_from_this<Connection> {
  public:
-  Connection(Tcp::socket socket, std::function<void(ControlRequest)> dispatch, std::function<void()> on_close)
+  using Moment = std::chrono::steady_clock::time_point;
+
+  Connection(Tcp::socket socket, const ControlAccess& access, const HttpLimits& limits,
+             std::function<void(ControlRequest)> dispatch, std::function<void()> on_close)
       : socket_(std::move(socket)),
         timer_(socket_.get_executor()),
+        access_(access),
+        limits_(limits),
         dispatch_(std::move(dispatch)),
         on_close_(std::move(on_close)) {}
 
   void read() {
     state_ = State::reading;
-    close_after(transfer_timeout);
-    auto& parser = parser_.emplace();
-    parser.header_limit(header_bytes_max);
-    parser.body_limit(request_body_bytes_max);
-    http::async_read(socket_, buffer_, parser, then([this, &parser](Error error) { on_request(error, parser.get()); }));
+    is_waiting_call = false;
+    if (buffer_.size() > 0) return read_request();
+    close_after(limits_.idle);
+    socket_.async_wait(Tcp::socket::wait_read,
+                       [next = then([this](Error /*error*/) { read_request(); })](Error error) { next(error, 0); });
   }
+
+  // Gives nothing while it is the cluster that keeps the connection waiting.
+  [[nodiscard]] std::optional<Moment> awaits_peer_since() const {
+    return state_ == State::answering ? std::nullopt : std::optional(timed_since_);
+  }
+
+  [[nodiscard]] std::size_t unread_bytes() const { return outgoing_.size(); }
 
   void respond(const ControlResponse& response) {
     if (state_ != State::answering) return;
     state_ = State::writing;
-    close_after(finishing_ ? closing_timeout : transfer_timeout);
+    close_after(finishing_ ? closing_timeout : limits_.answer);
     if (response.is_stream || streaming_) return stream(response);
     const auto reason = http::obsolete_reason(static_cast<http::status>(response.status));
-    outgoing_ =
-        fmt::format("HTTP/1.1 {} {}\r\nContent-Type: application/json\r\nContent-Length: {}\r\n{}\r\n", response.status,
-                    view(reason), response.body.size() + 1, keep_alive_ ? "" : "Connection: close\r\n");
+    outgoing_ = fmt::format("HTTP/1.1 {} {}\r\nContent-Type: {}\r\nContent-Length: {}\r\n{}{}{}\r\n", response.status,
+                            view(reason), response.content_type, response.body.size() + 1, common_headers,
+                            response.status == 401 ? "WWW-Authenticate: Bearer\r\n" : "",
+                            keep_alive_ ? "" : "Connection: close\r\n");
     if (!headers_only_) outgoing_.append(response.body).append("\n");
     asio::async_write(socket_, asio::buffer(outgoing_), then([this](Error error) {
                         outgoing_ = std::string();
@@ -101,8 +114,27 @@ class Connection : public std::enable_shared_from_this<Connection> {
     respond(asks_shutdown_ ? ControlResponse{200, R"({"stopped":true})"} : error_response(503, "the cluster stopped"));
   }
 
+  void close() {
+    if (std::exchange(state_, State::closed) == State::closed) return;
+    Error ignored;
+    socket_.close(ignored);
+    timer_.cancel();
+    abandoned_.request_stop();
+    on_close_();
+  }
+
+  bool is_waiting_call = false;
+
  private:
   enum class State : std::uint8_t { reading, answering, writing, closed };
+
+  void read_request() {
+    close_after(limits_.request);
+    auto& parser = parser_.emplace();
+    parser.header_limit(header_bytes_max);
+    parser.body_limit(request_body_bytes_max);
+    http::async_read(socket_, buffer_, parser, then([this, &parser](Error error) { on_request(error, parser.get()); }));
+  }
 
   Completion then(std::function<void(Error)> next) {
     return [self = shared_from_this(), next = std::move(next)](Error error, std::size_t /*bytes*/) {
@@ -113,11 +145,14 @@ class Connection : public std::enable_shared_from_this<Connection> {
   // A stream has no length, and ends with its connection. Each part is asked for once the last is written, so a slow
   // reader holds no memory.
   void stream(const ControlResponse& part) {
-    outgoing_ = std::exchange(streaming_, true)
-                    ? ""
-                    : "HTTP/1.1 200 OK\r\nContent-Type: application/x-ndjson\r\nConnection: close\r\n\r\n";
+    outgoing_ =
+        std::exchange(streaming_, true)
+            ? ""
+            : fmt::format("HTTP/1.1 200 OK\r\nContent-Type: application/x-ndjson\r\n{}Connection: close\r\n\r\n",
+                          common_headers);
     outgoing_.append(part.body).append(part.is_stream ? "" : "\n");
     asio::async_write(socket_, asio::buffer(outgoing_), then([this, next = part.continuation](Error error) {
+                        outgoing_ = std::string();
                         if (error || finishing_ || next.empty()) return close();
                         state_ = State::answering;
                         timer_.cancel();
@@ -133,7 +168,7 @@ class Connection : public std::enable_shared_from_this<Connection> {
     keep_alive_ = !error && request.version() == 11 && request.keep_alive();
     headers_only_ = request.method() == http::verb::head;
     if (error) return respond(refuse_unreadable(error));
-    if (const auto refusal = refuse_foreign(request)) return respond(*refusal);
+    if (const auto refusal = access_.refusal(view(request.target()), caller_of(request))) return respond(*refusal);
 
     abandoned_ = std::stop_source();
     ControlRequest call{std::string(view(request.method_string())), std::string(view(request.target())),
@@ -173,22 +208,18 @@ class Connection : public std::enable_shared_from_this<Connection> {
   }
 
   void close_after(Duration timeout) {
+    timed_since_ = std::chrono::steady_clock::now();
     timer_.expires_after(timeout);
     timer_.async_wait([self = shared_from_this()](Error cancelled) {
       if (!cancelled) self->close();
     });
   }
 
-  void close() {
-    if (std::exchange(state_, State::closed) == State::closed) return;
-    Error ignored;
-    socket_.close(ignored);
-    timer_.cancel();
-    on_close_();
-  }
-
   Tcp::socket socket_;
   asio::steady_timer timer_;
+  Moment timed_since_;
+  const ControlAccess& access_;
+  const HttpLimits& limits_;
   std::function<void(ControlRequest)> dispatch_;
   std::function<void()> on_close_;
   State state_ = State::reading;
@@ -217,11 +248,13 @@ Endpoint parse_url(const std::string& url) {
   }
 }
 
-ControlResponse exchange(const Endpoint& server, const ControlRequest& request, Duration patience) {
+ControlResponse exchange(const Endpoint& server, const std::string& token, const ControlRequest& request,
+                         Duration patience) {
   const auto outgoing = fmt::format(
-      "{} {} HTTP/1.1\r\nHost: {}\r\nContent-Type: application/json\r\nContent-Length: {}\r\nConnection: "
+      "{} {} HTTP/1.1\r\nHost: {}\r\n{}Content-Type: application/json\r\nContent-Length: {}\r\nConnection: "
       "close\r\n\r\n{}",
-      request.method, request.path, server.text(), request.body.size(), request.body);
+      request.method, request.path, server.text(), token.empty() ? "" : "Authorization: Bearer " + token + "\r\n",
+      request.body.size(), request.body);
   asio::io_context io(1);
   Tcp::socket socket(io);
   boost::beast::flat_buffer buffer;
@@ -259,12 +292,28 @@ ControlResponse exchange(const Endpoint& server, const ControlRequest& request, 
   return {static_cast<int>(parser.get().result_int()), std::move(parser.get().body())};
 }
 
+asio::ip::address find_address(asio::io_context& io, const std::string& host) {
+  Error error;
+  auto address = asio::ip::make_address(host, error);
+  if (!error) return address;
+  const auto found = Tcp::resolver(io).resolve(host, "0", {}, error);
+  if (error) throw std::invalid_argument(fmt::format("cannot find the host {}: {}", quote(host), error.message()));
+  for (const auto& entry : found) {
+    address = entry.endpoint().address();
+    if (address.is_v4()) break;
+  }
+  return address;
+}
+
 }  // namespace
 
 class ControlServer::Service {
  public:
-  explicit Service(std::int32_t port) try
-      : acceptor_(io_, {asio::ip::address_v4::loopback(), static_cast<std::uint16_t>(port)}),
+  Service(std::int32_t port, const std::string& host, std::string token, const HttpLimits& limits) try
+      : address_(find_address(io_, host)),
+        access_(host, address_.is_loopback(), std::move(token)),
+        limits_(limits),
+        acceptor_(io_, {address_, static_cast<std::uint16_t>(port)}),
         port_(acceptor_.local_endpoint().port()) {
   } catch (const boost::system::system_error& error) {
     throw std::system_error(error.code().value(), std::generic_category());
@@ -299,43 +348,84 @@ class ControlServer::Service {
 
  private:
   void accept() {
-    if (accepting_ || !acceptor_.is_open() || connections_.size() >= connections_max) return;
+    if (accepting_ || !acceptor_.is_open()) return;
+    if (connections_.size() >= limits_.connections && !slowest_peer(0)) return accept_after(accept_retry);
     accepting_ = true;
     acceptor_.async_accept([this](Error error, Tcp::socket socket) {
       accepting_ = false;
       if (!acceptor_.is_open()) return;
       if (!error) add(std::move(socket));
       // After an error, most likely for want of descriptors, the connection waits in the backlog.
-      retry_.expires_after(error ? accept_retry : 0ns);
-      retry_.async_wait([this](Error /*cancelled*/) { accept(); });
+      accept_after(error ? accept_retry : 0ns);
     });
   }
 
+  void accept_after(Duration delay) {
+    retry_.expires_after(delay);
+    retry_.async_wait([this](Error cancelled) {
+      if (!cancelled) accept();
+    });
+  }
+
+  // The connection that has waited longest for its peer, of those with that much unread.
+  [[nodiscard]] std::shared_ptr<Connection> slowest_peer(std::size_t unread_bytes_min) const {
+    std::shared_ptr<Connection> slowest;
+    for (const auto& [id, connection] : connections_) {
+      const auto since = connection->awaits_peer_since();
+      if (!since || connection->unread_bytes() < unread_bytes_min) continue;
+      if (!slowest || since < slowest->awaits_peer_since()) slowest = connection;
+    }
+    return slowest;
+  }
+
+  void answer(std::uint64_t id, const ControlResponse& response) {
+    if (!connections_.contains(id)) return;
+    std::size_t unread = 0;
+    for (const auto& [other, connection] : connections_) unread += connection->unread_bytes();
+    while (unread > limits_.unread_bytes) {
+      const auto slowest = slowest_peer(1);
+      unread -= slowest->unread_bytes();
+      slowest->close();
+    }
+    if (const auto entry = connections_.find(id); entry != connections_.end()) entry->second->respond(response);
+  }
+
   void add(Tcp::socket socket) {
+    if (connections_.size() >= limits_.connections) {
+      const auto slowest = slowest_peer(0);
+      if (!slowest) return;
+      slowest->close();
+    }
     Error ignored;
     socket.non_blocking(true, ignored);
     socket.set_option(Tcp::no_delay(true), ignored);
     const auto id = ++last_id_;
     auto& connection = connections_[id] = std::make_shared<Connection>(
-        std::move(socket), [this, id](ControlRequest request) { dispatch(id, std::move(request)); },
-        [this, id] {
-          connections_.erase(id);
-          accept();
-        });
+        std::move(socket), access_, limits_, [this, id](ControlRequest request) { dispatch(id, std::move(request)); },
+        [this, id] { connections_.erase(id); });
     connection->read();
   }
 
   void dispatch(std::uint64_t id, ControlRequest request) {
+    if (auto& connection = *connections_.at(id); !connection.is_waiting_call && may_wait(request)) {
+      const auto is_waiting = [](const auto& entry) { return entry.second->is_waiting_call; };
+      if (std::cmp_greater_equal(std::ranges::count_if(connections_, is_waiting), limits_.waiting_calls)) {
+        const auto reason = fmt::format("{} waits and streams are open; end one first", limits_.waiting_calls);
+        return answer(id, error_response(503, reason));
+      }
+      connection.is_waiting_call = true;
+    }
     const std::lock_guard lock(handler_mutex_);
     if (!handler_) return;
     handler_(std::move(request), [this, id](ControlResponse response) {
-      asio::post(io_, [this, id, response = std::move(response)] {
-        if (const auto entry = connections_.find(id); entry != connections_.end()) entry->second->respond(response);
-      });
+      asio::post(io_, [this, id, response = std::move(response)] { answer(id, response); });
     });
   }
 
   asio::io_context io_{1};
+  asio::ip::address address_;
+  ControlAccess access_;
+  HttpLimits limits_;
   Tcp::acceptor acceptor_;
   std::int32_t port_;
   asio::steady_timer retry_{io_};
@@ -347,7 +437,9 @@ class ControlServer::Service {
   std::jthread thread_;
 };
 
-ControlServer::ControlServer(std::int32_t port) : service_(std::make_unique<Service>(port)) {}
+ControlServer::ControlServer(std::int32_t port, const std::string& host, const std::optional<std::string>& token,
+                             const HttpLimits& limits)
+    : service_(std::make_unique<Service>(port, host, token.value_or(""), limits)) {}
 ControlServer::~ControlServer() { service_->finish(); }
 std::int32_t ControlServer::port() const { return service_->port(); }
 void ControlServer::stop_serving() { service_->set_handler(nullptr); }
@@ -358,9 +450,11 @@ void ControlServer::serve(Handler handler) {
 }
 
 Task<ControlResponse> HttpControlClient::call(Script& script, ControlRequest request, Duration patience) {
-  const Job job = [server = parse_url(url_), request = std::move(request), patience](FileSystem& /*files*/) -> Message {
+  check_token(token_);
+  const Job job = [server = parse_url(url_), token = token_, request = std::move(request),
+                   patience](FileSystem& /*files*/) -> Message {
     try {
-      return exchange(server, request, patience);
+      return exchange(server, token, request, patience);
     } catch (const std::runtime_error&) {
       return std::current_exception();
     }

@@ -57,6 +57,13 @@ Query::Query(std::string_view target, std::initializer_list<std::string_view> ke
   }
 }
 
+bool has_parameter(std::string_view target, std::string_view key) try {
+  return std::ranges::any_of(split(target.substr(target.find('?') + 1), '&'),
+                             [key](std::string_view pair) { return decode(pair.substr(0, pair.find('='))) == key; });
+} catch (const std::invalid_argument&) {
+  return false;
+}
+
 std::optional<std::string> Query::text(const std::string& key) const {
   const auto found = values_.find(key);
   return found == values_.end() ? std::nullopt : std::optional(found->second);

@@ -29,4 +29,7 @@ class Query {
   std::map<std::string, std::string> values_;
 };
 
+// False for a malformed query string too.
+[[nodiscard]] bool has_parameter(std::string_view target, std::string_view key);
+
 }  // namespace understudy
