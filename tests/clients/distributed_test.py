@@ -36,10 +36,44 @@ class Distributed(ClientTest):
     def test_zookeeper_ensemble(self) -> None:
         self.exercise(with_zookeeper=True)
 
-    def exercise(self, *, with_zookeeper: bool) -> None:
+    def test_copying_follower_misses_no_heartbeat(self) -> None:
+        self.launch(with_zookeeper=False)
+        leader = self.ask(1, "status")["controller"]
+        follower = HOSTS[-1]
+        partitions = ",".join([f"{leader}:{follower}"] * 32)
+        alone = ("--config", "min.insync.replicas=1")
+        self.ask(leader, "topics", "--create", "--topic", TOPIC, "--replica-assignment", partitions, *alone)
+        self.cluster.end(follower, signal.SIGTERM)
+        self.ask(leader, "produce", "--topic", TOPIC, "--count", "4000", "--size", "10000")
+        # It asks for 32 MiB at once, which fills its line from the controller's host for several sessions.
+        self.cluster.narrow(follower, megabits=80)
+        before = self.sessions_ended(leader)
+        self.cluster.start(follower)
+        self.wait_until_whole()
+        self.assertEqual(self.sessions_ended(leader), before)
+
+    def test_unreachable_peer_delays_no_other(self) -> None:
+        self.launch(with_zookeeper=False)
+        *others, victim = HOSTS
+        self.ask(1, "topics", "--create", "--topic", TOPIC, "--replica-assignment", "1:2:3,2:3:4,3:4:1,4:1:2")
+        self.cluster.deafen([victim], others)
+        self.cluster.deafen(others, [victim])
+        # A call that is never answered lasts as long as a session, so one that blocked a node would end its session.
+        while self.cluster.calls_dropped(victim) < 40:
+            self.ask(1, "produce", "--topic", TOPIC, "--count", "100", "--retries", "0")
+        self.assertEqual(self.sessions_ended(1), [f"broker:{victim}"])
+
+    def sessions_ended(self, host: int) -> list[str]:
+        events = run(self.cluster.on(host, self.cluster.binary, "events", "--kind", "session", "--json"))
+        return [event["node"] for event in map(json.loads, events.splitlines()) if "ended" in event["text"]]
+
+    def launch(self, *, with_zookeeper: bool) -> None:
         self.cluster = self.enterContext(Hosts(Path(os.environ["UNDERSTUDY_PROGRAM"]), with_zookeeper=with_zookeeper))
         self.cluster.launch()
         self.wait_until_whole()
+
+    def exercise(self, *, with_zookeeper: bool) -> None:
+        self.launch(with_zookeeper=with_zookeeper)
         assignment = ",".join(":".join(map(str, (HOSTS * 2)[first : first + 3])) for first in range(len(HOSTS)))
         self.ask(1, "topics", "--create", "--topic", TOPIC, "--replica-assignment", assignment)
         self.wait_until_whole()
@@ -113,6 +147,9 @@ class Distributed(ClientTest):
         self.cluster.deafen(near, far)
         self.cluster.deafen(far, near)
         time.sleep(CUT_S)
+        # The bridge reaches both sides, and passes nothing on.
+        states = {broker["id"]: broker["state"] for broker in self.ask(victim, "status")["brokers"]}
+        self.assertEqual([states[host] for host in (others[1], *far)], ["up", "unknown", "unknown"])
 
     def roll(self, victim: int, others: list[int]) -> None:
         for host in (victim, *others):
@@ -140,4 +177,9 @@ class Distributed(ClientTest):
 
     def wait_for_fresh_records(self) -> None:
         fresh = {f"{index} {self.fed}" for index in range(len(HOSTS))}
-        self.wait_until("every partition took a new record", lambda: fresh.issubset(self.reader.lines()))
+
+        def have_come() -> bool:
+            fresh.difference_update(self.reader.new_lines())
+            return not fresh
+
+        self.wait_until("every partition took a new record", have_come)

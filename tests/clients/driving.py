@@ -18,6 +18,7 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor, wait
 from pathlib import Path
 
+from tests.support.mode import MODE_OPTIONS
 from tools.scripts.clusters import Understudy
 from tools.scripts.processes import Command
 
@@ -33,6 +34,7 @@ class Program:
         self.name = name
         self.output = cluster.directory / f"{name}.out"
         self.output.touch()
+        self.bytes_taken = 0
         cluster.spawn(name, ["sh", "-c", 'exec "$@" >"$0"', self.output, *command])
         self.process = cluster.processes[-1]
 
@@ -43,13 +45,21 @@ class Program:
     def lines(self) -> list[str]:
         return whole_lines(self.output)
 
+    def new_lines(self) -> list[str]:
+        """Those since the last call."""
+        with self.output.open("rb") as output:
+            output.seek(self.bytes_taken)
+            whole, newline, _ = output.read().rpartition(b"\n")
+        self.bytes_taken += len(whole) + len(newline)
+        return whole.decode().splitlines()
+
 
 def whole_lines(file: Path) -> list[str]:
     return file.read_text().split("\n")[:-1]
 
 
 class ClientTest(unittest.TestCase):
-    options: Command = ()
+    options: Command = MODE_OPTIONS
 
     def setUp(self) -> None:
         program = Path(os.environ["UNDERSTUDY_PROGRAM"])

@@ -1,5 +1,6 @@
 """Hosts that are network namespaces of this machine. They reach each other and a hub, and nothing else."""
 
+import re
 import signal
 import subprocess
 from collections.abc import Iterable
@@ -77,10 +78,20 @@ class Hosts(Cluster):
         return self.nodes[host].wait(STOP_TIMEOUT_S)
 
     def deafen(self, hosts: Iterable[int], to: Iterable[int]) -> None:
-        drop = f"ip saddr {{ {', '.join(map(address, to))} }} drop"
+        senders = f"ip saddr {{ {', '.join(map(address, to))} }}"
+        drop = f"{senders} tcp flags == syn counter drop; {senders} drop"
         rules = f"table ip cut {{ chain input {{ type filter hook input priority 0; {drop}; }}; }}"
         for host in hosts:
             run(self.on(host, "nft", rules))
+
+    def calls_dropped(self, host: int) -> int:
+        """How many times others have tried to connect to a host that is deaf to them."""
+        return sum(map(int, re.findall(r"packets (\d+)", run(self.on(host, "nft", "list ruleset")))))
+
+    def narrow(self, host: int, megabits: int) -> None:
+        """Limits what the host can receive in a second."""
+        limit = ["tbf", "rate", f"{megabits}mbit", "burst", "64k", "latency", "20ms"]
+        run(self.on(HUB, "tc", "qdisc", "add", "dev", f"v{host}", "root", *limit))
 
     def mend(self) -> None:
         for host in HOSTS:

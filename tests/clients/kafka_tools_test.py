@@ -9,6 +9,7 @@ import unittest
 from pathlib import Path
 
 from tests.clients.installing import JAVA, PROGRAMS
+from tests.support.mode import MODE_OPTIONS
 from tools.scripts import maven
 from tools.scripts.clusters import Understudy
 from tools.scripts.real_kafka import KRAFT_VERSION
@@ -38,7 +39,8 @@ class KafkaTools(unittest.TestCase):
 
     def setUp(self) -> None:
         program = Path(os.environ["UNDERSTUDY_PROGRAM"])
-        self.cluster = self.enterContext(Understudy(program, {"auto.leader.rebalance.enable": "false"}, ephemeral=True))
+        settings = {"auto.leader.rebalance.enable": "false"}
+        self.cluster = self.enterContext(Understudy(program, settings, ephemeral=True, options=MODE_OPTIONS))
         self.cluster.launch()
 
     def kafka(self, tool: str, line: str, status: int = 0) -> str:

@@ -10,6 +10,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from tests.clients.clients import Java, Kcat
+from tests.support.mode import MODE_OPTIONS
 from tools.scripts.clusters import BROKER_IDS, Understudy
 from tools.scripts.processes import run
 
@@ -32,7 +33,8 @@ class MillionRecords(unittest.TestCase):
     def with_one_loop_and_four(self, client: Kcat | Java) -> None:
         binary = Path(os.environ["UNDERSTUDY_PROGRAM"])
         for loops in (1, 4):
-            with self.subTest(loops=loops), Understudy(binary, {"num.network.threads": loops}) as self.cluster:
+            cluster = Understudy(binary, {"num.network.threads": loops}, options=MODE_OPTIONS)
+            with self.subTest(loops=loops), cluster as self.cluster:
                 try:
                     self.cluster.launch()
                     self.write_through_faults(client)

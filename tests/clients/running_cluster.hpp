@@ -21,7 +21,9 @@ class RunningCluster : public testing::TestWithParam<int> {
   }
 
   void start(const Words& options = {}) {
-    cluster_.emplace(Words{"--data", data(), "--set", "num.network.threads=" + std::to_string(GetParam())} + options);
+    const char* mode = std::getenv("UNDERSTUDY_TEST_MODE");  // NOLINT(concurrency-mt-unsafe): nothing sets it.
+    cluster_.emplace(Words{"--data", data(), "--set", "num.network.threads=" + std::to_string(GetParam())} + options +
+                     (mode != nullptr ? Words{"--mode", mode} : Words{}));
   }
 
   void stop(int signal = SIGTERM) {

@@ -1,5 +1,6 @@
 """The two clusters, set up alike."""
 
+from tests.support.mode import MODE_OPTIONS
 from tools.scripts import maven
 from tools.scripts.clusters import BROKER_IDS, Understudy
 from tools.scripts.real_kafka import KraftKafka
@@ -43,4 +44,4 @@ class Kafka(KraftKafka):
 
 def understudy(program):
     brokers = [word for node in BROKER_IDS for word in ("--broker", f"{node}:{rack(node)}")]
-    return Understudy(program, SETTINGS, ephemeral=True, options=["--profile", "kafka", *brokers])
+    return Understudy(program, SETTINGS, ephemeral=True, options=["--profile", "kafka", *MODE_OPTIONS, *brokers])

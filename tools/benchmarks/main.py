@@ -51,7 +51,7 @@ def parse_arguments() -> argparse.Namespace:
         parser.error("--runs must be at least 1")
     if arguments.partitions < 3:
         parser.error("--partitions must be at least 3, so that every broker leads one")
-    if "understudy" in arguments.systems and not os.access(arguments.binary, os.X_OK):
+    if not os.access(arguments.binary, os.X_OK):
         parser.error(f"{arguments.binary} is not a program")
     return arguments
 

@@ -1,6 +1,7 @@
 """Stopping and freezing one broker of each system, and learning when the system noticed."""
 
 import json
+import os
 import re
 import signal
 import time
@@ -60,8 +61,12 @@ class Operator(ABC):
 class UnderstudyOperator(Operator):
     cluster: Understudy
 
+    @property
+    def control(self) -> str:
+        return self.cluster.control
+
     def call(self, method: str, path: str, body: object = None) -> Any:
-        with closing(HTTPConnection(self.cluster.control.removeprefix("http://"), timeout=READY_TIMEOUT_S)) as server:
+        with closing(HTTPConnection(self.control.removeprefix("http://"), timeout=READY_TIMEOUT_S)) as server:
             server.request(method, path, None if body is None else json.dumps(body))
             answer = json.load(server.getresponse())
         if "error" in answer:
@@ -82,6 +87,37 @@ class UnderstudyOperator(Operator):
         began = float(-self.call("GET", "/v1/events?limit=0")["now_s"] + time.monotonic())
         events = self.call("GET", f"/v1/events?kind=session&node=broker:{broker}")["events"]
         return first_after(since, (began + event["time_s"] for event in events))
+
+
+class ProcessesOperator(UnderstudyOperator):
+    """A fault strikes only the node that is told of it, and a frozen node can tell nothing."""
+
+    asked = 1
+
+    @property
+    def control(self) -> str:
+        return str(self.cluster.nodes[f"broker:{self.asked}"]["control"])
+
+    def send_signal(self, broker: int, number: signal.Signals) -> None:
+        os.kill(self.cluster.nodes[f"broker:{broker}"]["pid"], number)
+
+    def freeze(self, broker: int) -> None:
+        self.send_signal(broker, signal.SIGSTOP)
+
+    def shut_down(self, broker: int) -> None:
+        self.asked = broker
+        super().shut_down(broker)
+
+    def bring_back(self, broker: int) -> None:
+        self.asked = broker
+        self.send_signal(broker, signal.SIGCONT)
+        super().bring_back(broker)
+
+    def noticed(self, broker: int, since: float) -> float:
+        self.asked = broker % len(self.cluster.nodes) + 1
+        wall_clock_lead = time.time() - time.monotonic()
+        events = self.call("GET", f"/v1/events?kind=session&node=broker:{broker}")["events"]
+        return first_after(since, (event["timestamp"] / 1000 - wall_clock_lead for event in events))
 
 
 class KafkaOperator(Operator):
@@ -136,4 +172,7 @@ def first_after(since: float, times: Iterator[float]) -> float:
 
 
 def operator_for(cluster: Cluster, topic: str) -> Operator:
-    return KafkaOperator(cluster, topic) if isinstance(cluster, RealKafka) else UnderstudyOperator(cluster, topic)
+    if isinstance(cluster, RealKafka):
+        return KafkaOperator(cluster, topic)
+    assert isinstance(cluster, Understudy)
+    return (ProcessesOperator if "--processes" in cluster.options else UnderstudyOperator)(cluster, topic)

@@ -22,23 +22,24 @@ def summary(samples: Sequence[float]) -> str:
     return f"{figure(median(samples))} ({figure(min(samples))}-{figure(max(samples))})"
 
 
-def ratio(row: Row, samples: Samples, peers: Kind) -> str:
-    """How many times better understudy's median is than that of the best of the peers."""
-    ours, theirs = (
-        [median(figures) for system, figures in samples.items() if system.kind is kind]
-        for kind in (Kind.UNDERSTUDY, peers)
-    )
-    if not ours or not theirs:
+def ratio(row: Row, samples: Samples, own: System, peers: Kind) -> str:
+    """How many times better the median of `own` is than that of the best of the peers."""
+    theirs = [median(figures) for system, figures in samples.items() if system.kind is peers]
+    if not samples.get(own) or not theirs:
         return ""
-    dividend, divisor = (ours[0], max(theirs)) if row.higher_is_better else (min(theirs), ours[0])
+    ours = median(samples[own])
+    dividend, divisor = (ours, max(theirs)) if row.higher_is_better else (min(theirs), ours)
     return f"{figure(dividend / divisor)}x" if divisor > 0 else "∞"
 
 
 def table(systems: Sequence[System], results: Mapping[Row, Samples]) -> str:
-    header = ["Measure", *(system.title for system in systems), "Against the better Kafka", "Against the mock"]
+    ours = [system for system in systems if system.kind is Kind.UNDERSTUDY]
+    peers = {Kind.KAFKA: "the better Kafka", Kind.MOCK: "the mock"}
+    peers = {kind: name for kind, name in peers.items() if any(system.kind is kind for system in systems)}
+    header = ["Measure", *(system.title for system in systems), *(f"Against {name}" for name in peers.values())]
     lines = [header, ["---"] * len(header)]
     for row, samples in results.items():
         figures = (summary(samples.get(system, ())) for system in systems)
-        ratios = (ratio(row, samples, peers) for peers in (Kind.KAFKA, Kind.MOCK))
+        ratios = (", ".join(filter(None, (ratio(row, samples, own, kind) for own in ours))) for kind in peers)
         lines.append([f"{row.title} ({row.unit})", *figures, *ratios])
     return "\n".join(f"| {' | '.join(cells)} |" for cells in lines)

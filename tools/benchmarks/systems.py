@@ -127,12 +127,12 @@ class System:
         return self.topics[key]
 
 
-def understudy(binary: Path) -> System:
+def understudy(binary: Path, title: str, *options: str) -> System:
     return System(
-        "understudy",
+        title,
         Kind.UNDERSTUDY,
-        lambda: Understudy(binary, UNDERSTUDY_SETTINGS),
-        lambda: Understudy(binary, ephemeral=True),
+        lambda: Understudy(binary, UNDERSTUDY_SETTINGS, options=options),
+        lambda: Understudy(binary, ephemeral=True, options=options),
     )
 
 
@@ -144,7 +144,12 @@ def kafka(mode: type[real_kafka.RealKafka], mode_name: str) -> System:
 
 
 SYSTEMS: dict[str, Callable[[Path], System]] = {
-    "understudy": understudy,
+    "understudy": lambda binary: understudy(binary, "understudy"),
+    "understudy-kraft": lambda binary: understudy(binary, "understudy, KRaft", "--mode", "kraft"),
+    # Like Kafka in KRaft mode: three processes, each a broker and a voter.
+    "distributed": lambda binary: understudy(
+        binary, "understudy, distributed", "--mode", "kraft", "--combined", "--processes"
+    ),
     "kraft": lambda _: kafka(real_kafka.KraftKafka, "KRaft"),
     "zookeeper": lambda _: kafka(real_kafka.ZooKeeperKafka, "ZooKeeper"),
     "mock": lambda _: System("librdkafka mock", Kind.MOCK, Mock, Mock),

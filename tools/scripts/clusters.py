@@ -111,6 +111,11 @@ class Understudy(Cluster):
         self.ephemeral = ephemeral
         self.control = ""
         self.zookeeper = ""
+        self.nodes: dict[str, Any] = {}  # With --processes, each one's `pid` and `control`, by its name.
+
+    @property
+    def pids(self) -> list[int]:
+        return [*super().pids, *(node["pid"] for node in self.nodes.values())]
 
     def launch(self) -> None:
         storage = ["--ephemeral"] if self.ephemeral else ["--data", str(self.directory / "data")]
@@ -119,6 +124,7 @@ class Understudy(Cluster):
         ready = json.loads(self.spawn("understudy", [*command, *self.options], announces=True))
         self.bootstrap, self.control = ready["bootstrap"], ready["control"]
         self.zookeeper = ready.get("zookeeper", "")
+        self.nodes = {node["node"]: node for node in ready.get("nodes", ())}
 
     def stop(self) -> None:
         """Stops cleanly, keeping the data for another `launch`."""
