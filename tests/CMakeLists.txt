@@ -40,6 +40,7 @@ foreach(role zookeeper quorum controller replica broker cluster coordinator grou
 endforeach()
 
 understudy_test(tools understudy_tools)
+understudy_test(tools/control understudy_tools)
 understudy_test(tools/exec understudy_tools)
 understudy_test(tools/simulation understudy_tools)
 if(NOT UNDERSTUDY_SANITIZE)
@@ -62,6 +63,7 @@ understudy_client_test(million_records_test.MillionRecords.test_kcat)
 understudy_client_test(million_records_test.MillionRecords.test_java)
 understudy_client_test(kafka_tools_test)
 understudy_client_test(tutorial_test)
+understudy_client_test(dashboard_test)
 
 # Real Kafka takes every core, and its timeouts suffer if it must share them.
 add_test(NAME Differential.RepliesMatchKafka COMMAND python3 -B -m tests.differential $<TARGET_FILE:understudy>

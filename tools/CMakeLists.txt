@@ -9,6 +9,14 @@ file(CONFIGURE OUTPUT ${PROJECT_BINARY_DIR}/generated/tools/control/openapi.hpp 
      CONTENT "#pragma once\nnamespace understudy {\nconstexpr const char* openapi = R\"json(@openapi@)json\";\n}\n")
 target_compile_definitions(understudy_tools PRIVATE UNDERSTUDY_VERSION="${PROJECT_VERSION}")
 
+file(GLOB dashboard_files CONFIGURE_DEPENDS dashboard/*.html dashboard/*.css dashboard/*.js dashboard/*.svg
+     ${PROJECT_SOURCE_DIR}/configs/scenarios/*.scenario)
+set(dashboard_source ${PROJECT_BINARY_DIR}/generated/tools/dashboard/files.cpp)
+add_custom_command(OUTPUT ${dashboard_source} DEPENDS dashboard/embed.cmake ${dashboard_files} VERBATIM
+                   COMMAND ${CMAKE_COMMAND} -DOUTPUT=${dashboard_source} "-DFILES=${dashboard_files}"
+                           -P ${CMAKE_CURRENT_SOURCE_DIR}/dashboard/embed.cmake COMMENT "Embedding the dashboard")
+target_sources(understudy_tools PRIVATE ${dashboard_source})
+
 add_executable(understudy main.cpp)
 target_compile_options(understudy PRIVATE ${UNDERSTUDY_WARNINGS})
 target_link_libraries(understudy PRIVATE understudy_tools)

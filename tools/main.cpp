@@ -9,6 +9,7 @@
 #include <system_error>
 
 #include "tools/commands/command.hpp"
+#include "tools/control/stepping.hpp"
 
 namespace {
 
@@ -52,6 +53,8 @@ int main(int count, char** arguments) {
   raise_descriptor_limit();
   fill_standard_streams();
   std::signal(SIGPIPE, SIG_IGN);
+  const std::vector<std::string> words(arguments + 1, arguments + count);
+  understudy::step_through_if_asked(words);
   Terminal terminal;
-  return static_cast<int>(understudy::run_command_line({arguments + 1, arguments + count}, terminal));
+  return static_cast<int>(understudy::run_command_line(words, terminal));
 }

@@ -9,22 +9,11 @@ namespace {
 
 constexpr Duration survey_timeout = 1s;
 
-// A subscribed partition with no committed offset counts whole.
 std::optional<std::int64_t> lag_of(const GroupView& group, const ClusterStatus& status) {
-  std::map<const PartitionStatus*, Offset> positions;
-  for (const auto& topic : group.subscribed_topics) {
-    for (const auto& partition : status.partitions_of(topic)) positions[&partition] = 0;
-  }
-  for (const auto& topic : group.committed) {
-    for (const auto& [index, offset] : topic.offsets) {
-      if (const auto* partition = status.partition({topic.name, index})) positions[partition] = offset;
-    }
-  }
   std::int64_t lag = 0;
-  for (const auto& [partition, position] : positions) {
-    const auto& log = partition->leader;
-    if (!log || !log->caught_up) return std::nullopt;
-    lag += log->high_watermark - std::min(std::max(position, log->log_start), log->high_watermark);
+  for (const auto& position : group_positions(group, status)) {
+    if (!position.lag) return std::nullopt;
+    lag += *position.lag;
   }
   return lag;
 }
@@ -44,6 +33,26 @@ Task<> ask_coordinator(Script& script, ClusterStatus& status, PartitionState par
 }
 
 }  // namespace
+
+std::vector<GroupPosition> group_positions(const GroupView& group, const ClusterStatus& status) {
+  std::map<const PartitionStatus*, std::optional<Offset>> commits;
+  for (const auto& topic : group.subscribed_topics) {
+    for (const auto& partition : status.partitions_of(topic)) commits.try_emplace(&partition);
+  }
+  for (const auto& topic : group.committed) {
+    for (const auto& [index, offset] : topic.offsets) {
+      if (const auto* partition = status.partition({topic.name, index})) commits[partition] = offset;
+    }
+  }
+  std::vector<GroupPosition> positions;
+  for (const auto& [partition, committed] : commits) {
+    auto& position = positions.emplace_back(GroupPosition{partition, committed});
+    const auto& log = partition->leader;
+    if (!log || !log->caught_up) continue;
+    position.lag = log->high_watermark - std::min(std::max(committed.value_or(0), log->log_start), log->high_watermark);
+  }
+  return positions;
+}
 
 Task<> add_groups(Script& script, ClusterStatus& status, std::optional<std::string> only) {
   status.groups = {.complete = status.controller != no_node};

@@ -82,6 +82,7 @@ class ZooKeeper final
   }
 
   void on(ZkCall& call, const Sender& sender) {
+    if (call.connection == 0 && sender.address.role == Role::script) return show_operator(call.request, sender);
     auto* client = admit(sender.address, call.connection, call.number - 1);
     if (client == nullptr) return;
     if (held_.size() >= held_messages_max) return disconnect(*client);
@@ -163,6 +164,15 @@ class ZooKeeper final
     Sender to;
     Message message;
   };
+
+  // The operator has no session, and can only read.
+  void show_operator(const ZkRequest& request, const Sender& sender) {
+    ZkReply reply;
+    if (phase_ != Phase::serving || held_.size() >= held_messages_max) return context_.reply(sender, std::move(reply));
+    for (const auto& op : request.ops) reply.results.push_back(tree_.peek(op.path, op.kind == ZkOpKind::get_children));
+    hold(sender, std::move(reply));
+    store_and_release();
+  }
 
   void serve_port(auto& message, const Sender& sender) {
     if (phase_ != Phase::serving) return;

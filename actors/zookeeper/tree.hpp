@@ -92,6 +92,10 @@ class ZnodeTree {
 
   // Gives a result for each operation.
   std::vector<ZkResult> execute(ZkSessionId session, ZkRequest request, Timestamp now);
+  // A znode's children, or else its data, with no session and no watch.
+  ZkResult peek(const std::string& path, bool children) {
+    return read(no_zk_session, {children ? ZkOpKind::get_children : ZkOpKind::get_data, path});
+  }
 
   [[nodiscard]] bool contains(const std::string& path) const { return znodes_.contains(path); }
   [[nodiscard]] Size measure() const { return {znodes_.size(), bytes_}; }

@@ -9,6 +9,7 @@
 #include "runtime/reports/operation_log.hpp"
 #include "runtime/reports/report_clock.hpp"
 #include "runtime/reports/served_request.hpp"
+#include "runtime/reports/tallies.hpp"
 #include "runtime/text.hpp"
 
 namespace understudy {
@@ -47,6 +48,10 @@ class History {
     }
     if (!selection.since) std::ranges::reverse(page.entries);
     return page;
+  }
+
+  [[nodiscard]] const std::vector<Entry>& unordered(std::size_t ring_index) const {
+    return rings_.at(ring_index).entries;
   }
 
  private:
@@ -89,7 +94,10 @@ std::string election_text(const ElectionReport& report) {
 
 RecordedEvent in_words(const KeptEvent& kept) {
   RecordedEvent event = static_cast<const RecordedEvent&>(kept);
-  if (kept.election) event.text = election_text(kept.election->report);
+  if (kept.election) {
+    event.text = election_text(kept.election->report);
+    event.leader_epoch = kept.election->report.leader_epoch;
+  }
   if (!kept.old_isr.empty()) event.text = fmt::format("The ISR went from {} to {}", kept.old_isr, kept.text);
   return event;
 }
@@ -104,6 +112,7 @@ bool follows_a_failure(ElectionTrigger trigger) {
 struct Recorder::Events {
   struct Partition {
     PartitionEpoch epoch{-1};
+    std::uint32_t isr_size = 0;
     std::string isr;  // As it is shown, which for a usual ISR takes no memory of its own.
     std::shared_ptr<RecordedElection> election;
   };
@@ -142,11 +151,13 @@ struct Recorder::Events {
   History<KeptEvent, 3> history;
   std::map<TopicId, Topic> topics;
   std::map<NodeId, std::shared_ptr<const RecordedEvent>> last_faults;
+  ControllerTallies tallies;
 };
 
 struct Recorder::Requests {
   std::mutex mutex;
   History<RecordedRequest, 2> history;
+  decltype(Tallies::requests) tallies;
 };
 
 Recorder::Recorder(std::function<Duration()> clock)
@@ -174,6 +185,22 @@ std::optional<RecordedElection> Recorder::last_election(const PartitionId& parti
   return *known->election;
 }
 
+std::optional<RecordedElection> Recorder::election(const PartitionId& partition, LeaderEpoch epoch) const {
+  if (auto last = last_election(partition); last && last->report.leader_epoch == epoch) return last;
+  const std::lock_guard lock(events_->mutex);
+  for (const auto& event : events_->history.unordered(0)) {
+    if (event.election && event.partition == partition && event.election->report.leader_epoch == epoch) {
+      return *event.election;
+    }
+  }
+  return std::nullopt;
+}
+
+Tallies Recorder::tallies() const {
+  const std::scoped_lock lock(events_->mutex, requests_->mutex);
+  return {events_->tallies, requests_->tallies};
+}
+
 std::vector<std::string> Recorder::recent_lines(std::size_t count) const {
   const auto page = events({.limit = count});
   std::vector<std::string> lines;
@@ -189,7 +216,8 @@ void Recorder::became_leader(const ReplicaId& replica, LeaderEpoch epoch, Offset
   if (partition == nullptr || !partition->election) return;
   auto& election = *partition->election;
   if (!election.took_over && election.report.leader == replica.broker && epoch >= election.report.leader_epoch) {
-    election.took_over = now();
+    const auto time = election.took_over.emplace(now());
+    if (election.fault) events_->tallies.failover_times.add(time - election.fault->time);
   }
 }
 
@@ -203,13 +231,18 @@ void Recorder::partition_changed(const PartitionState& state, bool /*unclean*/) 
   if (!partition->isr.empty() && isr != partition->isr) {
     const Event event{.kind = EventKind::isr, .node = state.leader, .partition = state.id, .text = isr};
     events_->add(event, now()).old_isr = partition->isr;
+    if (state.isr.size() < partition->isr_size) ++events_->tallies.isr_shrinks;
+    if (state.isr.size() > partition->isr_size) ++events_->tallies.isr_expands;
   }
+  partition->isr_size = static_cast<std::uint32_t>(state.isr.size());
   partition->isr = std::move(isr);
 }
 
 void Recorder::controller_elected(NodeId broker, ControllerEpoch epoch) {
   happened(
       {.kind = EventKind::controller, .node = broker, .text = fmt::format("Is the controller in epoch {}", epoch)});
+  const std::lock_guard lock(events_->mutex);
+  ++events_->tallies.controller_elections;
 }
 
 void Recorder::topic_stored(const TopicId& topic, const std::string& name) {
@@ -230,6 +263,11 @@ void Recorder::elected(const ElectionReport& report) {
   auto election = std::make_shared<RecordedElection>(RecordedElection{.report = report});
   const std::lock_guard lock(events_->mutex);
   election->told = now();
+  if (report.leader != no_node) {
+    ++events_->tallies.elections[report.trigger];
+    if (report.unclean) ++events_->tallies.unclean_elections;
+    events_->tallies.election_times.add(report.times.told - report.times.noticed);
+  }
   auto* partition = events_->find(report.partition);
   const auto fault = events_->last_faults.find(report.old_leader);
   // A fault from before the old leader's own election did not depose it.
@@ -263,6 +301,9 @@ void Recorder::served(const ServedRequest& request) {
   kept.answered = request.answered;
   kept.fault = request.fault;
   kept.fault_kind = request.fault_kind;
+  auto& tally = requests_->tallies[request.broker][kept.api];
+  tally.times.add(request.took);
+  if (request.error != ErrorCode::none) ++tally.errors[request.error];
 }
 
 Instant report_clock(Context& context) {

@@ -18,12 +18,14 @@
 namespace understudy {
 
 class OperationLog;
+struct Tallies;
 
 // Times here are on the recorder's clock, which starts with the runtime. Numbers start at 1.
 
 struct RecordedEvent : Event {
   std::uint64_t number = 0;
   Duration time{};
+  std::optional<LeaderEpoch> leader_epoch;  // Of an election.
 };
 
 struct RecordedRequest {
@@ -78,6 +80,9 @@ class Recorder final : public Observer {
   [[nodiscard]] Page<RecordedRequest> requests(const Selection<RecordedRequest>& selection) const;
   // Kept for as long as the partition. Nothing while it has its first leader.
   [[nodiscard]] std::optional<RecordedElection> last_election(const PartitionId& partition) const;
+  // An earlier one is kept for as long as its event.
+  [[nodiscard]] std::optional<RecordedElection> election(const PartitionId& partition, LeaderEpoch epoch) const;
+  [[nodiscard]] Tallies tallies() const;
   // The last `count` events, each as `event_line` gives it, to explain a failure.
   [[nodiscard]] std::vector<std::string> recent_lines(std::size_t count) const;
   [[nodiscard]] OperationLog& operations() { return *operations_; }

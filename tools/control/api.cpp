@@ -9,10 +9,13 @@
 #include "tools/control/body.hpp"
 #include "tools/control/fault_routes.hpp"
 #include "tools/control/inspection.hpp"
+#include "tools/control/monitoring.hpp"
 #include "tools/control/openapi.hpp"
 #include "tools/control/operation_routes.hpp"
+#include "tools/control/page.hpp"
 #include "tools/control/query.hpp"
 #include "tools/control/reset.hpp"
+#include "tools/control/stepping.hpp"
 #include "tools/scenario/saving.hpp"
 
 namespace understudy {
@@ -29,15 +32,18 @@ Json partition_json(const PartitionStatus& partition) {
   const auto offset = [&](Offset ReplicaView::* field) {
     return partition.leader ? Json(*partition.leader.*field) : Json();
   };
-  Json object{{"topic", partition.name.topic},
-              {"partition", partition.name.index},
-              {"leader", raw(partition.state.leader)},
-              {"leader_epoch", raw(partition.state.leader_epoch)},
-              {"replicas", nodes_json(partition.state.replicas)},
-              {"isr", nodes_json(partition.state.isr)},
-              {"high_watermark", offset(&ReplicaView::high_watermark)},
-              {"log_start", offset(&ReplicaView::log_start)},
-              {"log_end", offset(&ReplicaView::log_end)}};
+  // There may be thousands, and an initializer list would make an array for every key.
+  auto object = Json::object();
+  object.get_ref<Json::object_t&>().reserve(9);
+  object["topic"] = partition.name.topic;
+  object["partition"] = partition.name.index;
+  object["leader"] = raw(partition.state.leader);
+  object["leader_epoch"] = raw(partition.state.leader_epoch);
+  object["replicas"] = nodes_json(partition.state.replicas);
+  object["isr"] = nodes_json(partition.state.isr);
+  object["high_watermark"] = offset(&ReplicaView::high_watermark);
+  object["log_start"] = offset(&ReplicaView::log_start);
+  object["log_end"] = offset(&ReplicaView::log_end);
   if (partition.state.is_being_reassigned()) {
     object["adding_replicas"] = nodes_json(partition.state.adding_replicas);
     object["removing_replicas"] = nodes_json(partition.state.removing_replicas);
@@ -101,12 +107,15 @@ Json status_json(const ClusterStatus& status) {
     object["registered"] = known ? Json(std::ranges::binary_search(status.live_brokers, broker.id)) : Json();
   }
   cluster["faults"] = faults_json(status.faults);
-  auto& partitions = cluster["partitions"] = Json::array();
+  // Filled last, since an object copies its values when it grows.
+  cluster["partitions"] = Json::array();
+  if (status.groups) {
+    cluster["groups"] = Json::array();
+    cluster["groups_complete"] = status.groups->complete;
+    for (const auto& group : status.groups->known) cluster["groups"].push_back(group_json(group));
+  }
+  auto& partitions = cluster["partitions"];
   for (const auto& partition : status.partitions) partitions.push_back(partition_json(partition));
-  if (!status.groups) return cluster;
-  cluster["groups"] = Json::array();
-  for (const auto& group : status.groups->known) cluster["groups"].push_back(group_json(group));
-  cluster["groups_complete"] = status.groups->complete;
   return cluster;
 }
 
@@ -114,6 +123,26 @@ Task<ControlResponse> get_cluster(Script& script, const ControlRequest& /*reques
   auto status = co_await cluster_status(script);
   co_await add_groups(script, status);
   co_return respond(status_json(status));
+}
+
+Task<ControlResponse> get_group(Script& script, const ControlRequest& request) {
+  const std::optional id = Query(request.path, {"id"}).required("id");
+  auto status = co_await cluster_status(script);
+  co_await add_groups(script, status, id);
+  if (!status.groups || !status.groups->complete) throw ClusterError("the group's coordinator does not answer");
+  if (status.groups->known.empty()) throw ClusterError("there is no group " + quote(*id));
+  const auto& group = status.groups->known.front();
+  auto answer = group_json(group);
+  auto& partitions = answer["partitions"] = Json::array();
+  for (const auto& [partition, committed, lag] : group_positions(group, status)) {
+    auto& object = partitions.emplace_back();
+    object["topic"] = partition->name.topic;
+    object["partition"] = partition->name.index;
+    object["committed"] = committed ? Json(*committed) : Json();
+    object["high_watermark"] = partition->leader ? Json(partition->leader->high_watermark) : Json();
+    object["lag"] = lag ? Json(*lag) : Json();
+  }
+  co_return respond(answer);
 }
 
 Task<ControlResponse> post_wait(Script& script, const ControlRequest& request) {
@@ -146,7 +175,7 @@ Task<ControlResponse> get_openapi(Script& /*script*/, const ControlRequest& /*re
 
 struct Route {
   std::string_view method;
-  std::string_view path;  // If it ends with a slash, an id follows.
+  std::string_view path;  // If it ends with a slash, an id follows, unless it is the root.
   Task<ControlResponse> (*serve)(Script&, const ControlRequest&);
   bool takes_query = false;
 };
@@ -158,6 +187,9 @@ constexpr auto routes = std::to_array<Route>({
     {"GET", "/v1/requests", get_requests, true},
     {"GET", "/v1/explain", get_explanation, true},
     {"GET", "/v1/log", get_log, true},
+    {"GET", "/v1/group", get_group, true},
+    {"GET", "/v1/znode", get_znode, true},
+    {"GET", "/v1/fault-kinds", get_fault_kinds},
     {"GET", "/v1/faults", get_faults},
     {"POST", "/v1/faults", post_fault},
     {"DELETE", "/v1/faults", delete_faults},
@@ -165,12 +197,19 @@ constexpr auto routes = std::to_array<Route>({
     {"POST", "/v1/wait", post_wait},
     {"POST", "/v1/reset", post_reset},
     {"POST", "/v1/prefer", post_prefer},
+    {"POST", "/v1/reassign", post_reassign},
     {"POST", "/v1/brokers", post_broker},
     {"DELETE", "/v1/brokers/", delete_broker},
     {"POST", "/v1/drain", post_drain},
     {"GET", "/v1/scenario", get_scenario},
+    {"POST", "/v1/simulations", post_simulation},
     {"POST", "/v1/shutdown", post_shutdown},
     {"GET", "/v1/openapi.json", get_openapi},
+    {"GET", "/metrics", get_metrics},
+    {"GET", "/healthz", get_health},
+    {"GET", "/readyz", get_readiness},
+    {"GET", "/", get_page_file, true},
+    {"GET", "/dashboard/", get_page_file},
 });
 
 }  // namespace
@@ -188,7 +227,7 @@ Task<ControlResponse> serve_control_request(Script& script, ControlRequest reque
   const auto before_id = path.substr(0, path.rfind('/') + 1);
   std::vector<std::string_view> methods;
   for (const auto& route : routes) {
-    if (route.path != path && route.path != before_id) continue;
+    if (route.path != path && (route.path != before_id || before_id == "/")) continue;
     methods.push_back(route.method);
     if (route.method != request.method) continue;
     if (path != request.path && !route.takes_query) co_return error_response(400, "this call takes no query string");

@@ -1,6 +1,7 @@
 #include "tools/control/fault_routes.hpp"
 
 #include <algorithm>
+#include <array>
 
 #include "actors/cluster/cluster.hpp"
 #include "actors/cluster/fault_options.hpp"
@@ -103,6 +104,7 @@ Json faults_json(const std::vector<AppliedFault>& faults) {
     object["id"] = raw(fault.id);
     object["kind"] = fault_name(fault.kind);
     add_ends(object, fault);
+    if (fault.fault.one_way) object["one_way"] = true;
     object["text"] = fault.text();
     object["fired"] = fault.fired;
     object["in_force"] = fault.in_force();
@@ -118,6 +120,26 @@ std::string fault_body(const Fault& fault) {
       body[key_of(option)] = option.form == Form::flag ? Json(true) : Json(*text);
   }
   return json_text(body);
+}
+
+Task<ControlResponse> get_fault_kinds(Script& /*script*/, const ControlRequest& /*request*/) {
+  constexpr std::array<std::string_view, 4> form_names{"positional", "flag", "number", "text"};
+  Json answer;
+  for (const auto& kind : fault_kinds()) {
+    auto& object = answer["kinds"].emplace_back();
+    object["name"] = kind.name;
+    object["help"] = kind.help;
+    for (const auto& option : fault_options()) {
+      if (!option.fits(parse_fault_kind(kind.name))) continue;
+      auto& described = object["options"].emplace_back();
+      described["key"] = key_of(option);
+      described["word"] = option.word();
+      described["form"] = form_names.at(raw(option.form));
+      described["placeholder"] = option.placeholder;
+      described["help"] = option.help;
+    }
+  }
+  co_return respond(answer);
 }
 
 Task<ControlResponse> get_faults(Script& script, const ControlRequest& /*request*/) {

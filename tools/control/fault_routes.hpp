@@ -15,6 +15,7 @@ namespace understudy {
 // The body of the POST that gives the fault.
 [[nodiscard]] std::string fault_body(const Fault& fault);
 
+Task<ControlResponse> get_fault_kinds(Script& script, const ControlRequest& request);
 Task<ControlResponse> get_faults(Script& script, const ControlRequest& request);
 Task<ControlResponse> post_fault(Script& script, const ControlRequest& request);
 Task<ControlResponse> delete_faults(Script& script, const ControlRequest& request);

@@ -27,6 +27,7 @@ void add_fields(Json& object, const RecordedEvent& event) {
   object["partition"] = event.partition ? Json(event.partition->index) : Json();
   object["group"] = text_or_null(event.group);
   object["text"] = event.text;
+  if (event.leader_epoch) object["leader_epoch"] = raw(*event.leader_epoch);
 }
 
 void add_fields(Json& object, const RecordedRequest& request) {

@@ -30,6 +30,7 @@ constexpr std::size_t header_bytes_max = 8 << 10;
 constexpr std::size_t request_body_bytes_max = 64 << 10;
 constexpr std::size_t response_body_bytes_max = 1 << 30;
 constexpr Duration closing_timeout = 1s;
+constexpr Duration readiness_lifetime = 100ms;
 constexpr Duration accept_retry = 50ms;
 
 // A page may load only this server's files, run no inline script, and make no markup from a string.
@@ -173,6 +174,7 @@ class Connection : public std::enable_shared_from_this<Connection> {
     abandoned_ = std::stop_source();
     ControlRequest call{std::string(view(request.method_string())), std::string(view(request.target())),
                         std::move(request.body()), abandoned_.get_token()};
+    if (headers_only_ && !may_wait(call)) call.method = "GET";
     asks_shutdown_ = is_shutdown(call);
     dispatch_(std::move(call));
     watch_for_hangup();
@@ -415,10 +417,28 @@ class ControlServer::Service {
       }
       connection.is_waiting_call = true;
     }
+    if (request.method == "GET" && request.path == "/readyz") return check_readiness(id, std::move(request));
+    ask_cluster(std::move(request), [this, id](const ControlResponse& response) { answer(id, response); });
+  }
+
+  // It needs no token and surveys the whole cluster, so callers share one survey.
+  void check_readiness(std::uint64_t id, ControlRequest request) {
+    if (std::chrono::steady_clock::now() < readiness_.expiry) return answer(id, readiness_.answer);
+    readiness_.callers.push_back(id);
+    if (readiness_.callers.size() > 1) return;
+    ask_cluster(std::move(request), [this](const ControlResponse& response) {
+      readiness_.answer = response;
+      readiness_.expiry = std::chrono::steady_clock::now() + readiness_lifetime;
+      for (const auto caller : std::exchange(readiness_.callers, {})) answer(caller, response);
+    });
+  }
+
+  // `take` runs on this thread.
+  void ask_cluster(ControlRequest request, std::function<void(const ControlResponse&)> take) {
     const std::lock_guard lock(handler_mutex_);
     if (!handler_) return;
-    handler_(std::move(request), [this, id](ControlResponse response) {
-      asio::post(io_, [this, id, response = std::move(response)] { answer(id, response); });
+    handler_(std::move(request), [this, take = std::move(take)](ControlResponse response) {
+      asio::post(io_, [take, response = std::move(response)] { take(response); });
     });
   }
 
@@ -432,6 +452,11 @@ class ControlServer::Service {
   bool accepting_ = false;
   std::uint64_t last_id_ = 0;
   std::map<std::uint64_t, std::shared_ptr<Connection>> connections_;
+  struct {
+    std::vector<std::uint64_t> callers;
+    ControlResponse answer;
+    Connection::Moment expiry;
+  } readiness_;
   std::mutex handler_mutex_;
   Handler handler_;
   std::jthread thread_;

@@ -60,6 +60,7 @@ Json election_json(const RecordedElection& election) {
   object["controller"] = shown_id(report.controller);
   object["controller_node"] = node_name(report.controller);
   object["old_leader"] = raw(report.old_leader);
+  object["leader"] = raw(report.leader);
   object["leader_epoch"] = raw(report.leader_epoch);
   object["trigger"] = wording(report.trigger).name;
   object["trigger_text"] = wording(report.trigger).text;
@@ -227,14 +228,18 @@ PartitionName named_partition(const Query& query) { return parse_partition_name(
 }  // namespace
 
 Task<ControlResponse> get_explanation(Script& script, const ControlRequest& request) {
-  const auto name = named_partition(Query(request.path, {"partition"}));
+  const Query query(request.path, {"partition", "epoch"});
+  const auto name = named_partition(query);
+  const auto epoch = query.number("epoch", -1, INT32_MAX);
   const auto status = co_await cluster_status(script);
   const auto state = co_await find_partition(script, status, name);
-  auto election = recorder_of(script.context()).last_election(state.id);
+  const auto& recorder = recorder_of(script.context());
+  auto election = recorder.last_election(state.id);
   // A controller can die between storing an election and reporting it.
   if (election && election->report.leader != state.leader) election.reset();
   auto answer = state_json(name.topic, state);
   answer["summary"] = summary(name, state, election.has_value());
+  if (epoch) election = recorder.election(state.id, LeaderEpoch{static_cast<std::int32_t>(*epoch)});
   answer["election"] = election ? election_json(*election) : Json();
   answer["advice"] = advice_for(status, name, state);
   co_return respond(answer);

@@ -17,5 +17,6 @@ Task<ControlResponse> get_requests(Script& script, const ControlRequest& request
 Task<ControlResponse> get_explanation(Script& script, const ControlRequest& request);
 Task<ControlResponse> get_log(Script& script, const ControlRequest& request);
 Task<ControlResponse> get_view(Script& script, const ControlRequest& request);
+Task<ControlResponse> get_znode(Script& script, const ControlRequest& request);
 
 }  // namespace understudy

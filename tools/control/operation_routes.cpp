@@ -27,6 +27,19 @@ Task<ControlResponse> post_prefer(Script& script, const ControlRequest& request)
   co_return respond(answer);
 }
 
+Task<ControlResponse> post_reassign(Script& script, const ControlRequest& request) {
+  const Body body(request.body, {"partition", "replicas"});
+  const auto partition = parse_partition_name(body.text("partition"));
+  std::vector<NodeId> replicas;
+  for (const auto id : body.numbers("replicas", INT32_MAX)) replicas.push_back(as_broker(id));
+  co_await reassign_partition(script, partition, replicas);
+  Json answer;
+  answer["topic"] = partition.topic;
+  answer["partition"] = partition.index;
+  answer["replicas"] = replicas;
+  co_return respond(answer);
+}
+
 Task<ControlResponse> post_broker(Script& script, const ControlRequest& request) {
   const Body body(request.body.empty() ? "{}" : request.body, {"id", "rack", "port"});
   const BrokerSpec wanted{.id = as_broker(body.optional_number("id", INT32_MAX).value_or(raw(no_node))),

@@ -6,6 +6,7 @@
 namespace understudy {
 
 Task<ControlResponse> post_prefer(Script& script, const ControlRequest& request);
+Task<ControlResponse> post_reassign(Script& script, const ControlRequest& request);
 Task<ControlResponse> post_broker(Script& script, const ControlRequest& request);
 Task<ControlResponse> delete_broker(Script& script, const ControlRequest& request);
 Task<ControlResponse> post_drain(Script& script, const ControlRequest& request);

@@ -68,6 +68,24 @@ std::string move_obstacle(const PartitionStatus& partition) {
   return partition.name.text() + " has not moved";
 }
 
+client::ClientOptions operator_client_options(const ClusterStatus& status) {
+  client::ClientOptions options{.request_timeout = attempt_timeout};
+  const auto first = broker_near_controller(status);
+  options.bootstrap.push_back(status.broker(first)->address);
+  for (const auto& broker : status.brokers) {
+    if (broker.id != first && broker.address.port != 0) options.bootstrap.push_back(broker.address);
+  }
+  return options;
+}
+
+Task<> start_moves(Script& script, client::Client& client, const client::ReplicaLists& targets) {
+  const auto outcomes = co_await reassign_partitions(client, targets, script.now() + operation_timeout);
+  for (const auto& [partition, failure] : outcomes) {
+    if (!failure || failure.code == ErrorCode::unknown_topic_or_partition) continue;
+    throw ClusterError(fmt::format("cannot move {}: {}", partition.text(), client::describe(failure)));
+  }
+}
+
 // It makes the same requests as `reassign`.
 class Drainer {
  public:
@@ -75,13 +93,13 @@ class Drainer {
       : script_(script),
         drain_(std::move(drain)),
         status_(std::move(status)),
-        client_(script, client_options(status_)) {}
+        client_(script, operator_client_options(status_)) {}
 
   Task<DrainProgress> run() {
     const auto targets = plan_drain(status_, drain_.brokers, drain_.may_shrink);
     if (drain_.throttle && holding_of(status_, drain_.brokers).replicas > 0)
       co_await set_throttle(targets, *drain_.throttle);
-    if (!targets.empty()) co_await start(targets);
+    if (!targets.empty()) co_await start_moves(script_, client_, targets);
 
     DrainProgress progress{.replicas_left = holding_of(status_, drain_.brokers).replicas};
     const Obstacle unfinished = [&](const ClusterStatus& now) {
@@ -100,16 +118,6 @@ class Drainer {
   }
 
  private:
-  static client::ClientOptions client_options(const ClusterStatus& status) {
-    client::ClientOptions options{.request_timeout = attempt_timeout};
-    const auto first = broker_near_controller(status);
-    options.bootstrap.push_back(status.broker(first)->address);
-    for (const auto& broker : status.brokers) {
-      if (broker.id != first && broker.address.port != 0) options.bootstrap.push_back(broker.address);
-    }
-    return options;
-  }
-
   [[nodiscard]] Instant deadline() const { return script_.now() + operation_timeout; }
 
   Task<> set_throttle(const client::ReplicaLists& targets, std::int64_t rate) {
@@ -120,14 +128,6 @@ class Drainer {
     }
     const auto running = co_await list_reassignments(client_, deadline());
     co_await throttle_reassignments(client_, placement, running, targets, rate, deadline());
-  }
-
-  Task<> start(const client::ReplicaLists& targets) {
-    const auto outcomes = co_await reassign_partitions(client_, targets, deadline());
-    for (const auto& [partition, failure] : outcomes) {
-      if (!failure || failure.code == ErrorCode::unknown_topic_or_partition) continue;
-      throw ClusterError(fmt::format("cannot move {}: {}", partition.text(), client::describe(failure)));
-    }
   }
 
   // A drain's throttle names the drained broker as a source.
@@ -174,6 +174,19 @@ Task<PartitionState> prefer_leader(Script& script, PartitionName partition, Node
         fmt::format("broker {} has already lost {} to broker {}", raw(broker), partition.text(), raw(state.leader)));
   }
   co_return state;
+}
+
+Task<> reassign_partition(Script& script, PartitionName partition, std::vector<NodeId> replicas) {
+  const auto status = co_await require_controller(script);
+  if (status.partition(partition) == nullptr) throw ClusterError("there is no partition " + quote(partition.text()));
+  for (const auto broker : replicas) check_broker(status, broker);
+  client::Client client(script, operator_client_options(status));
+  const client::ReplicaLists targets{{{partition.topic, partition.index}, std::move(replicas)}};
+  try {
+    co_await start_moves(script, client, targets);
+  } catch (const client::ClientError& error) {
+    throw ClusterError(error.what());
+  }
 }
 
 Task<BrokerSpec> grow_cluster(Script& script, BrokerSpec broker) {

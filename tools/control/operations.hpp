@@ -15,6 +15,9 @@ inline constexpr Duration retry_pause = 10ms;
 // Returns once the broker is the partition's first replica and leads it.
 Task<PartitionState> prefer_leader(Script& script, PartitionName partition, NodeId broker);
 
+// Returns once the move has begun. It replaces one that is under way.
+Task<> reassign_partition(Script& script, PartitionName partition, std::vector<NodeId> replicas);
+
 // Returns once the new broker serves, and the others have heard of it.
 Task<BrokerSpec> grow_cluster(Script& script, BrokerSpec broker);
 // Refuses a broker that holds replicas.

@@ -9,6 +9,7 @@
 #include "tools/audit/audit.hpp"
 #include "tools/commands/process.hpp"
 #include "tools/scenario/program.hpp"
+#include "tools/simulation/watcher.hpp"
 
 namespace understudy::scenario {
 namespace {
@@ -132,6 +133,7 @@ class Run {
     } catch (const std::runtime_error& error) {
       miss = Miss{current_, error.what()};
     }
+    co_await show_step(player, program_.up, false);
     const std::span lines(program_.instructions);
     for (std::size_t index = 0; index < lines.size() && !miss && !ended_; ++index) {
       const auto& line = lines[index];
@@ -141,13 +143,21 @@ class Run {
         player.tasks.start_unjoined(perform_behind(player, line));
         // So that it has begun before the next line does.
         co_await player.script.sleep(0s);
+        co_await show_step(player, line, false);
         continue;
       }
       miss = co_await perform(player, lines.subspan(index, 1 + line.judges), last_);
+      co_await show_step(player, line, !line.is_expectation);
       index += line.judges;
     }
     end(miss);
     player.changed.notify();
+  }
+
+  Task<> show_step(Player& player, const Line& line, bool has_output) {
+    if (options_.watcher == nullptr) co_return;
+    auto output = has_output ? last_.out + last_.error : std::string();
+    co_await options_.watcher->stepped(player.script, line.number, line.text, std::move(output));
   }
 
   Task<> perform_behind(Player& player, const Instruction& line) {
@@ -266,6 +276,7 @@ Outcome replay(simulation::SavedRun saved, const RunOptions& options) {
   saved.options.order += options.seed - 1;
   saved.options.events_shown = options.events_shown;
   saved.options.show_logs = options.log_level != LogLevel::off;
+  saved.options.watcher = options.watcher;
   auto result = simulation::run_seed(saved.seed, saved.options);
   const auto last = result.moves.size();
   return {.failure = result.ok() ? "" : result.invariant + ": " + result.detail,

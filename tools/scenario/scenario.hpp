@@ -15,7 +15,10 @@
 
 namespace understudy {
 class Output;
+namespace simulation {
+class Watcher;
 }
+}  // namespace understudy
 
 namespace understudy::scenario {
 
@@ -28,6 +31,7 @@ struct RunOptions {
   std::size_t events_shown = 40;
   LogLevel log_level = LogLevel::off;
   Output* transcript = nullptr;  // Is shown each line, and what it printed.
+  simulation::Watcher* watcher = nullptr;
 };
 
 struct Outcome {

@@ -9,6 +9,7 @@
 #include "tools/simulation/quorum_checker.hpp"
 #include "tools/simulation/replay_checker.hpp"
 #include "tools/simulation/schedule.hpp"
+#include "tools/simulation/watcher.hpp"
 #include "tools/simulation/workloads.hpp"
 
 namespace understudy::simulation {
@@ -80,12 +81,14 @@ class SeedRun final : public Observer {
   }
 
   Task<> play(Script& script) {
+    script_ = &script;
     Stage stage{script, plan_, bootstrap_, events_, checker_, history_};
     enter("starting the cluster");
     co_await await_serving(script);
     Workloads workloads(stage);
     co_await workloads.create_topics();
     co_await require_healthy(stage);
+    co_await show_step("start", result_.plan);
 
     enter("breaking the cluster");
     Nemesis nemesis(stage, *runtime_);
@@ -117,7 +120,13 @@ class SeedRun final : public Observer {
       if (script.now() >= deadline) throw BrokenInvariant("progress", checker_.divergence());
       co_await script.sleep(100ms);
     }
+    co_await show_step("settle, restart every node and read everything back");
     finished_ = true;
+  }
+
+  Task<> show_step(std::string text, std::string output = {}) {
+    if (options_.watcher != nullptr)
+      co_await options_.watcher->stepped(*script_, 0, std::move(text), std::move(output));
   }
 
   Task<> play_moves(std::vector<Move> moves, Workloads& workloads, Nemesis& nemesis) {
@@ -131,6 +140,7 @@ class SeedRun final : public Observer {
           co_await nemesis.play(std::move(words), line.background);
         }
       }
+      co_await show_step(move);
     }
   }
 
@@ -162,6 +172,7 @@ class SeedRun final : public Observer {
   FanOutObserver observers_{{this, &events_, &checker_, &replay_checker_, &quorum_checker_, &probes_}};
   History history_;
   std::vector<Endpoint> bootstrap_;
+  Script* script_ = nullptr;
   const char* phase_ = "";
   bool finished_ = false;
   std::unique_ptr<SimulatedRuntime> runtime_;  // Last, since its actors use the rest.

@@ -10,6 +10,8 @@
 
 namespace understudy::simulation {
 
+class Watcher;
+
 // What every seed that passes has covered.
 inline constexpr Duration simulated_time_min = 120s;
 inline constexpr std::size_t acknowledged_records_min = 1000;
@@ -22,6 +24,7 @@ struct SeedOptions {
   bool show_logs = false;                         // The nodes' logs, on standard error.
   std::size_t events_shown = 40;                  // After a failure.
   Mode mode = Mode::zookeeper;
+  Watcher* watcher = nullptr;
 };
 
 struct SeedResult {

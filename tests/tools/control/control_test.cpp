@@ -1,76 +1,13 @@
 // The commands that operate a running cluster, and the HTTP calls behind them.
-#include <arpa/inet.h>
 #include <gtest/gtest.h>
-#include <sys/socket.h>
 
 #include "actors/cluster/fault_options.hpp"
-#include "tests/support/cluster_process.hpp"
+#include "tests/tools/control/served_cluster.hpp"
 #include "tools/commands/command.hpp"
 #include "tools/control/json.hpp"
 
 namespace understudy {
 namespace {
-
-bool mentions(const std::string& text, const std::string& words) { return text.find(words) != std::string::npos; }
-
-struct Answer {
-  int status = 0;
-  Json body;
-};
-
-// One exchange of raw bytes with the control API.
-class HttpCall {
- public:
-  HttpCall(const std::string& url, const std::string& request)
-      : socket_(::socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0)) {
-    const auto port = static_cast<std::uint16_t>(std::stoi(url.substr(url.rfind(':') + 1)));
-    const sockaddr_in address{AF_INET, htons(port), {htonl(INADDR_LOOPBACK)}, {}};
-    EXPECT_EQ(::connect(socket_, reinterpret_cast<const sockaddr*>(&address), sizeof address), 0);
-    ::send(socket_, request.data(), request.size(), MSG_NOSIGNAL);
-  }
-  HttpCall(const HttpCall&) = delete;
-  HttpCall& operator=(const HttpCall&) = delete;
-  ~HttpCall() { ::close(socket_); }
-
-  void hang_up() const { ::shutdown(socket_, SHUT_WR); }
-
-  // Stops early once it has read `last`, if that is given.
-  [[nodiscard]] std::string read_all(const std::string& last = {}) const {
-    std::string text;
-    std::array<char, 4096> chunk{};
-    for (ssize_t got = 0; (got = ::read(socket_, chunk.data(), chunk.size())) > 0;) {
-      text.append(chunk.data(), static_cast<std::size_t>(got));
-      if (!last.empty() && mentions(text, last)) break;
-    }
-    return text;
-  }
-
-  [[nodiscard]] Answer answer() const {
-    const auto text = read_all();
-    return {std::stoi(text.substr(text.find(' '))), Json::parse(text.substr(text.find("\r\n\r\n")))};
-  }
-
- private:
-  int socket_;
-};
-
-std::string request(const std::string& call, const std::string& body = "",
-                    const std::string& headers = "Host: localhost\r\nConnection: close\r\n") {
-  return call + " HTTP/1.1\r\n" + headers + "Content-Length: " + std::to_string(body.size()) + "\r\n\r\n" + body;
-}
-
-class Control : public testing::Test {
- protected:
-  Answer http(const std::string& bytes) { return HttpCall(cluster_.control, bytes).answer(); }
-
-  Json json(const Words& words) {
-    const auto result = cluster_.run(words + Words{"--json"});
-    EXPECT_EQ(result.status, 0) << result.err;
-    return Json::parse(result.out);
-  }
-
-  ClusterProcess cluster_{{"--ephemeral", "--topic", "orders", "--topic", "lonely:1:1"}};
-};
 
 TEST_F(Control, AKilledLeaderIsReplacedAndHealed) {
   const auto leader = json({"status", "--topic", "orders"})["partitions"][0]["leader"];
