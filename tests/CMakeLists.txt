@@ -52,6 +52,11 @@ endif()
 include(tools/scenario/scenarios.cmake)
 
 understudy_test(clients understudy_tools bench_connection rdkafka++ rdkafka)
+add_library(failing_disk MODULE support/failing_disk.cpp)
+target_compile_options(failing_disk PRIVATE -U_FORTIFY_SOURCE -fno-sanitize=all)
+target_link_options(failing_disk PRIVATE -fno-sanitize=all)
+target_compile_definitions(test_clients PRIVATE FAILING_DISK_LIBRARY="$<TARGET_FILE:failing_disk>")
+add_dependencies(test_clients failing_disk)
 
 # Registers a Python test of tests/clients/ that needs more than the C++ toolchain. `tools/test --clients` runs these.
 function(understudy_client_test name)

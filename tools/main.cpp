@@ -53,6 +53,7 @@ int main(int count, char** arguments) {
   raise_descriptor_limit();
   fill_standard_streams();
   std::signal(SIGPIPE, SIG_IGN);
+  std::signal(SIGXFSZ, SIG_IGN);  // A write past `ulimit -f` then fails like any other.
   const std::vector<std::string> words(arguments + 1, arguments + count);
   understudy::step_through_if_asked(words);
   Terminal terminal;

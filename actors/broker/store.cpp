@@ -1,10 +1,12 @@
 #include "actors/broker/store.hpp"
 
 #include <algorithm>
+#include <array>
 #include <utility>
 
 #include "protocol/messages/operation.hpp"
 #include "runtime/disk/folder.hpp"
+#include "runtime/disk/system_failure.hpp"
 #include "runtime/log/cleaner.hpp"
 #include "runtime/log/stored_file.hpp"
 #include "runtime/machine.hpp"
@@ -14,6 +16,10 @@ namespace {
 
 constexpr std::uint32_t retention_timer = 0;
 constexpr std::uint32_t cleaner_timer = 1;
+constexpr std::uint32_t probe_timer = 2;
+constexpr Duration probe_interval = 250ms;
+constexpr std::size_t probe_bytes = 64 << 10;
+constexpr const char* probe_file = "probe";
 constexpr Duration cleaner_backoff_min = 10ms;
 // Retention and compaction remove files under a read. Only a failure that a fresh plan repeats is real.
 constexpr int read_attempts_max = 3;
@@ -71,6 +77,26 @@ LogRead attempt_read(const std::function<LogRead()>& step) {
   } catch (const IoError& error) {
     return LogRead{.failure = error.what()};
   }
+}
+
+bool takes_writes(Folder& files) {
+  bool taken = true;
+  const auto attempt = [&taken](const auto& step) {
+    try {
+      step();
+    } catch (const IoError&) {
+      taken = false;
+    }
+  };
+  attempt([&] {
+    files.create();
+    files.remove(probe_file);
+    const std::string filler(probe_bytes, '.');
+    files.append(probe_file, 0, std::array{as_bytes(filler)});
+    files.sync(probe_file);
+  });
+  attempt([&] { files.remove(probe_file); });
+  return taken;
 }
 
 class Store final : public TypedMachine<Store, LogChange, Commit, ReadLog, SearchLog, Continue, LogDamaged, RemoveLogs,
@@ -167,6 +193,7 @@ class Store final : public TypedMachine<Store, LogChange, Commit, ReadLog, Searc
   }
 
   void on(Timer& timer, const Sender& /*sender*/) {
+    if (timer.id == probe_timer) return probe();
     timer.id == retention_timer ? enforce_retention() : clean_next({});
   }
 
@@ -241,9 +268,24 @@ class Store final : public TypedMachine<Store, LogChange, Commit, ReadLog, Searc
 
   void fail(std::string reason) {
     *halted_ = true;
-    if (!std::exchange(has_failed_, true))
-      context_.send(context_.local(Role::broker), DirectoryFailed{std::move(reason)});
+    if (failure_) return;
+    failure_ = reason;
+    context_.send(context_.local(Role::broker), DirectoryFailed{std::move(reason)});
+    if (!is_system_failure(*failure_)) return;
+    may_pass(*failure_) ? context_.set_timer(probe_timer, probe_interval) : ask_for_restart();
   }
+
+  // A restart disturbs the broker's other directories, so it waits until this one would gain by it.
+  void probe() {
+    run_job(JobQueue::background, [this](Folder& files) {
+      return Continue{[this, works = takes_writes(files)] {
+        works ? ask_for_restart() : context_.set_timer(probe_timer, probe_interval);
+      }};
+    });
+  }
+
+  // From a store, this does not stop the node.
+  void ask_for_restart() { context_.send({operator_node, Role::cluster}, NodeFailed{*failure_}); }
 
   void confirm(const Sender& to, Message success) {
     *halted_ ? context_.reply(to, NoSuchActor{}) : context_.reply(to, std::move(success));
@@ -391,7 +433,7 @@ class Store final : public TypedMachine<Store, LogChange, Commit, ReadLog, Searc
   bool committing_ = false;
   bool checkpointing_ = false;
   bool keeps_house_ = false;
-  bool has_failed_ = false;
+  std::optional<std::string> failure_;
 };
 
 }  // namespace

@@ -6,6 +6,8 @@
 #include "actors/cluster/fault_book.hpp"
 #include "actors/cluster/group_status.hpp"
 #include "actors/cluster/node_faults.hpp"
+#include "actors/cluster/restart_delays.hpp"
+#include "runtime/disk/system_failure.hpp"
 #include "runtime/reports/operation_log.hpp"
 #include "runtime/reports/recorder.hpp"
 #include "runtime/text.hpp"
@@ -96,15 +98,37 @@ class ClusterActor {
   }
 
   void on_failure(const Address& node, const NodeFailed& failed) {
+    if (node.role == Role::store) return on_offline_directory(node, failed.reason);
     if (!nodes_.mark_failed(node, failed.reason)) return;
+    const bool restarts = has_served_ && may_pass(failed.reason);
+    if (restarts) tasks_.start_unjoined(restart_later(nodes_.address(node.node)));
     // A process with no node left is of no use, unless `heal` can start it again.
-    if (has_served_ && !nodes_.spec().takes_faults) {
+    if (has_served_ && !restarts && !nodes_.spec().takes_faults) {
       throw std::runtime_error(fmt::format("{} stopped: {}", node_name(node.node), failed.reason));
     }
     // Whoever waits for the start reports a failure to start.
-    if (has_served_) script_.context().log(LogLevel::error, "{} stopped: {}", node_name(node.node), failed.reason);
+    if (has_served_) {
+      script_.context().log(LogLevel::error, "{} stopped: {}; {}", node_name(node.node), failed.reason,
+                            restarts ? "it will restart by itself" : "`understudy heal` starts it again");
+    }
     report(node.node, "Failed: " + failed.reason);
     changed_.notify();
+  }
+
+  // The broker goes on with its other directories. If the cause could pass, it has.
+  void on_offline_directory(const Address& store, const std::string& reason) {
+    const auto broker = nodes_.address(store.node);
+    if (broker.incarnation != store.incarnation || !nodes_.status(store.node).runs()) return;
+    if (may_pass(reason)) return tasks_.start_unjoined(restart_later(broker));
+    with_offline_directory_[broker.node] = broker;
+  }
+
+  Task<> restart_later(Address node) {
+    co_await script_.sleep(restart_delays_.next(node.node, script_.now()));
+    if (stopping_ || nodes_.address(node.node) != node || nodes_.status(node.node).state == NodeState::down) co_return;
+    report(node.node, "Restarting, to use its disk again");
+    const std::vector<NodeId> nodes(1, node.node);
+    co_await restart(nodes, false);
   }
 
   void on_peer(const PeerChanged& peer) {
@@ -238,16 +262,23 @@ class ClusterActor {
 
   Task<std::vector<AppliedFault>> heal_now(Heal request) {
     auto healed = faults_.heal(request.id, request.discard);
-    std::vector<NodeId> running;
-    for (const auto node : healed.need_restart) {
-      nodes_.status(node).runs() ? running.push_back(node) : nodes_.stop(node, Death::kill);
+    if (!request.id) {
+      for (const auto& [id, broker] : std::exchange(with_offline_directory_, {})) {
+        if (nodes_.address(id) == broker) healed.need_restart.push_back(id);
+      }
     }
-    start_freed_nodes(!request.id);
-    if (!running.empty()) {
-      co_await shut_down(running);
-      start_freed_nodes(false);
-    }
+    co_await restart(healed.need_restart, !request.id);
     co_return std::move(healed.faults);
+  }
+
+  // A node that a fault keeps down stays down.
+  Task<> restart(std::vector<NodeId> nodes, bool all_failed_too) {
+    std::vector<NodeId> running;
+    for (const auto node : nodes) nodes_.status(node).runs() ? running.push_back(node) : nodes_.stop(node, Death::kill);
+    start_freed_nodes(all_failed_too);
+    if (running.empty()) co_return;
+    co_await shut_down(running);
+    start_freed_nodes(false);
   }
 
   Task<> heal_later(FaultId id, Duration delay) {
@@ -349,6 +380,8 @@ class ClusterActor {
   Nodes nodes_;
   FaultBook faults_;
   std::set<Address> shutting_down_;
+  std::map<NodeId, Address> with_offline_directory_;  // Brokers that only `heal` restarts.
+  RestartDelays restart_delays_;
   std::set<std::string> refusals_;
   bool has_served_ = false;
   bool stopping_ = false;

@@ -1,5 +1,4 @@
 #include <fcntl.h>
-#include <sys/resource.h>
 #include <sys/stat.h>
 #include <sys/uio.h>
 #include <unistd.h>
@@ -12,13 +11,26 @@
 #include <system_error>
 #include <unordered_map>
 
+#include "runtime/disk/descriptors.hpp"
 #include "runtime/disk/disk.hpp"
+#include "runtime/disk/system_failure.hpp"
 
 namespace understudy {
 namespace {
 
+// Stored files hold credentials.
+constexpr mode_t private_file = 0600;
+constexpr mode_t private_directory = 0700;
+
+class OutOfDescriptors : public IoError {
+ public:
+  using IoError::IoError;
+};
+
 [[noreturn]] void fail(const char* action, const std::string& path, int error = errno) {
-  throw IoError(std::string("cannot ") + action + ' ' + path + ": " + std::generic_category().message(error));
+  const auto message = describe_system_failure(action, path, error);
+  if (error == EMFILE || error == ENFILE) throw OutOfDescriptors(message);
+  throw IoError(message);
 }
 
 auto uninterrupted(const auto& call) {
@@ -31,7 +43,7 @@ class OpenFile {
  public:
   OpenFile(std::string path, int flags)
       : path_(std::move(path)),
-        descriptor_(uninterrupted([&] { return ::open(path_.c_str(), flags | O_CLOEXEC, 0666); })) {
+        descriptor_(uninterrupted([&] { return ::open(path_.c_str(), flags | O_CLOEXEC, private_file); })) {
     if (descriptor_ < 0) fail("open", path_);
   }
   OpenFile(const OpenFile&) = delete;
@@ -78,28 +90,48 @@ class OpenFile {
   }
 
   void sync_data() const {
-    if (uninterrupted([&] { return ::fdatasync(descriptor_); }) < 0) fail("sync", path_);
+    if (uninterrupted([&] { return ::fdatasync(descriptor_); }) < 0) fail_sync();
   }
 
   void sync_all() const {
-    if (uninterrupted([&] { return ::fsync(descriptor_); }) < 0) fail("sync", path_);
+    if (uninterrupted([&] { return ::fsync(descriptor_); }) < 0) fail_sync();
   }
 
  private:
+  // Linux keeps the pages that it could not write, as if it had. A recovery must read what the disk really holds.
+  [[noreturn]] void fail_sync() const {
+    const int error = errno;
+    ::posix_fadvise(descriptor_, 0, 0, POSIX_FADV_DONTNEED);
+    fail("sync", path_, error);
+  }
+
   std::string path_;
   int descriptor_;
 };
 
-// A 64th of the process's limit, so that 30 nodes leave half of it for sockets.
-std::size_t open_files_max() {
-  rlimit limit{};
-  ::getrlimit(RLIMIT_NOFILE, &limit);
-  return std::clamp<rlim_t>(limit.rlim_cur / 64, 4, 256);
+std::vector<std::string> sorted_names_in(const std::string& full_path) {
+  std::vector<std::string> names;
+  std::error_code error;
+  for (std::filesystem::directory_iterator next(full_path, error), end; !error && next != end; next.increment(error))
+    names.push_back(next->path().filename());
+  if (error && error != std::errc::no_such_file_or_directory && error != std::errc::not_a_directory)
+    fail("list", full_path, error.value());
+  std::ranges::sort(names);
+  return names;
 }
 
 class PosixFileSystem final : public FileSystem {
  public:
-  PosixFileSystem(std::string directory, bool really_sync) : root_(std::move(directory)), really_sync_(really_sync) {}
+  PosixFileSystem(std::string directory, bool really_sync) : root_(std::move(directory)), really_sync_(really_sync) {
+    const std::lock_guard lock(all_mutex_);
+    all_.insert(this);
+  }
+  PosixFileSystem(const PosixFileSystem&) = delete;
+  PosixFileSystem& operator=(const PosixFileSystem&) = delete;
+  ~PosixFileSystem() override {
+    const std::lock_guard lock(all_mutex_);
+    all_.erase(this);
+  }
 
   void append(const std::string& path, std::uint64_t position, std::span<const ByteSpan> parts) override {
     if (position == 0) make_root();
@@ -123,13 +155,7 @@ class PosixFileSystem final : public FileSystem {
 
   std::vector<std::string> list(const std::string& directory) override {
     std::vector<std::string> names;
-    std::error_code error;
-    for (std::filesystem::directory_iterator next(display(directory), error), end; !error && next != end;
-         next.increment(error))
-      names.push_back(next->path().filename());
-    if (error && error != std::errc::no_such_file_or_directory && error != std::errc::not_a_directory)
-      fail("list", display(directory), error.value());
-    std::ranges::sort(names);
+    with_descriptors([&] { names = sorted_names_in(display(directory)); });
     return names;
   }
 
@@ -163,10 +189,13 @@ class PosixFileSystem final : public FileSystem {
   }
 
   void remove(const std::string& path) override {
-    std::error_code error;
-    const auto removed = std::filesystem::remove_all(display(path), error);
-    close_subtree(path);
-    if (error) fail("remove", display(path), error.value());
+    std::uintmax_t removed = 0;
+    with_descriptors([&] {
+      std::error_code error;
+      removed = std::filesystem::remove_all(display(path), error);
+      close_subtree(path);
+      if (error) fail("remove", display(path), error.value());
+    });
     if (removed > 0) sync_names(display(parent_directory(path)));
   }
 
@@ -185,18 +214,32 @@ class PosixFileSystem final : public FileSystem {
   // Shared, so that an eviction cannot close a file that another job is using.
   using Cached = std::pair<std::string, std::shared_ptr<const OpenFile>>;
 
+  // Files that are only cached, by any node, give way to one that is needed. Call it with no lock held.
+  static void with_descriptors(const auto& call) {
+    constexpr int attempts_max = 4;  // Another thread may take what was freed.
+    for (int attempt = 1;; ++attempt) {
+      try {
+        return call();
+      } catch (const OutOfDescriptors&) {
+        if (attempt == attempts_max) throw;
+      }
+      const std::lock_guard lock(all_mutex_);
+      for (auto* files : all_) files->close_subtree("");
+    }
+  }
+
   static bool make_one_directory(const std::string& full_path) {
-    if (::mkdir(full_path.c_str(), 0777) == 0) return true;
+    if (::mkdir(full_path.c_str(), private_directory) == 0) return true;
     if (errno != EEXIST) fail("create", full_path);
     return false;
   }
 
   void sync_names(const std::string& full_path) const {
-    if (really_sync_) OpenFile(full_path, O_RDONLY | O_DIRECTORY).sync_all();
+    if (really_sync_) with_descriptors([&] { OpenFile(full_path, O_RDONLY | O_DIRECTORY).sync_all(); });
   }
 
   void make_root() {
-    const std::lock_guard lock(mutex_);
+    const std::lock_guard lock(root_mutex_);
     if (root_exists_) return;
     std::filesystem::path made;
     for (const auto& name : std::filesystem::path(root_)) {
@@ -210,6 +253,12 @@ class PosixFileSystem final : public FileSystem {
   }
 
   std::shared_ptr<const OpenFile> open(const std::string& path, int flags = 0) {
+    std::shared_ptr<const OpenFile> file;
+    with_descriptors([&] { file = find_or_open(path, flags); });
+    return file;
+  }
+
+  std::shared_ptr<const OpenFile> find_or_open(const std::string& path, int flags) {
     std::list<Cached> evicted;  // Closed after the lock is released.
     const std::lock_guard lock(mutex_);
     if (const auto found = by_path_.find(path); found != by_path_.end()) {
@@ -224,7 +273,7 @@ class PosixFileSystem final : public FileSystem {
 
   // Call it after the name is gone: before, a reader could put the old file back in the cache.
   void close_subtree(const std::string& root) {
-    const auto prefix = root + '/';
+    const auto prefix = root.empty() ? root : root + '/';
     std::list<Cached> evicted;
     const std::lock_guard lock(mutex_);
     for (auto next = recent_.begin(); next != recent_.end();) {
@@ -238,12 +287,17 @@ class PosixFileSystem final : public FileSystem {
     evicted.splice(evicted.end(), recent_, cached);
   }
 
+  static inline std::mutex all_mutex_;
+  static inline std::set<PosixFileSystem*> all_;
+
   const std::string root_;
   const bool really_sync_;
   const std::size_t open_files_max_ = open_files_max();
 
-  std::mutex mutex_;  // Guards what follows.
+  std::mutex root_mutex_;
   bool root_exists_ = false;
+
+  std::mutex mutex_;          // Guards what follows.
   std::list<Cached> recent_;  // The most recently used first.
   std::unordered_map<std::string_view, std::list<Cached>::iterator> by_path_;
 };

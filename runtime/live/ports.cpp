@@ -4,6 +4,8 @@
 
 #include <system_error>
 
+#include "runtime/disk/descriptors.hpp"
+
 namespace understudy {
 namespace {
 
@@ -72,7 +74,7 @@ void Ports::accept(Port& port, Tcp::acceptor& acceptor, std::uint64_t generation
       loop_.post([] {});
       return;
     }
-    port.handler(std::move(socket));
+    if (!is_kept_from_clients(socket.native_handle())) port.handler(std::move(socket));
     accept(port, acceptor, generation);
   });
 }

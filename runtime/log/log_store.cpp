@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <atomic>
+#include <mutex>
 #include <unordered_map>
 #include <utility>
 
@@ -18,6 +19,15 @@ using Configurations = std::unordered_map<PartitionId, log_change::Configure, Id
 struct Health {
   std::atomic<bool> failed = false;
   std::atomic<bool> checkpointing = false;
+  std::string cause;  // The first failure. It may be read once `failed` is set.
+  std::mutex failing;
+
+  void fail(const IoError& error) {
+    const std::lock_guard lock(failing);
+    if (failed) return;
+    cause = error.what();
+    failed = true;
+  }
 };
 
 // One call of LogStore::commit. Segments are written first, then the journal's entry, and only then is any file cut or
@@ -244,8 +254,8 @@ struct Checkpoint {
     try {
       sync_files(files);
       Journal::write_checkpoint(files, generation, manifest.span());
-    } catch (const IoError&) {
-      health->failed = true;
+    } catch (const IoError& error) {
+      health->fail(error);
       throw;
     }
     health->checkpointing = false;
@@ -282,8 +292,9 @@ struct LogStore::State : StoreState {
   Timestamp last_commit_time = no_timestamp;
 
   void require_healthy(FileSystem& files) const {
-    if (!recovered || health->failed)
-      throw IoError("the logs in " + files.display("") + " are offline until the broker restarts");
+    // A commit may be the first to tell of a checkpoint's failure, and the cause decides what is done about it.
+    if (health->failed) throw IoError(health->cause);
+    if (!recovered) throw IoError("the logs in " + files.display("") + " have not been recovered");
   }
 
   // After a failure, memory may be ahead of the disk.
@@ -291,8 +302,8 @@ struct LogStore::State : StoreState {
     require_healthy(files);
     try {
       work();
-    } catch (const IoError&) {
-      health->failed = true;
+    } catch (const IoError& error) {
+      health->fail(error);
       throw;
     }
   }
