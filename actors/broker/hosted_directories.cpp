@@ -7,6 +7,14 @@
 #include "runtime/text.hpp"
 
 namespace understudy {
+namespace {
+
+void warn_of_disk(Context& context, const std::string& text) {
+  context.log(LogLevel::warning, "{}", text);
+  report_event(context, {.kind = EventKind::disk, .text = text});
+}
+
+}  // namespace
 
 HostedDirectories::HostedDirectories(Context& context, SharedSettings settings, const LogStoreLimits& limits)
     : context_(context), settings_(std::move(settings)), limits_(limits) {
@@ -19,7 +27,7 @@ HostedDirectories::HostedDirectories(Context& context, SharedSettings settings, 
 }
 
 void HostedDirectories::on(PlacementJournal::Opened& opened) {
-  if (!opened.warning.empty()) context_.log(LogLevel::warning, "{}", opened.warning);
+  if (!opened.warning.empty()) warn_of_disk(context_, opened.warning);
   found_ = std::move(opened.placement);
   for (std::size_t index = 0; index < directories_.size(); ++index) {
     auto& directory = directories_[index];
@@ -31,7 +39,7 @@ void HostedDirectories::on(PlacementJournal::Opened& opened) {
 }
 
 void HostedDirectories::on(RecoveredStore& store, const Sender& sender) {
-  for (const auto& warning : store.warnings) context_.log(LogLevel::warning, "{}", warning);
+  for (const auto& warning : store.warnings) warn_of_disk(context_, warning);
   auto& directory = directories_.at(static_cast<std::size_t>(sender.address.index));
   directory.id = store.directory_id;
   directory.recovered = std::move(store);
@@ -82,10 +90,9 @@ void HostedDirectories::locate_placed(Registration& registration) {
     }
   }
   if (lost_.empty()) return;
-  const auto text =
-      fmt::format("{} of this broker's replicas were in a log directory that has been wiped or replaced", lost_.size());
-  context_.log(LogLevel::warning, "{}", text);
-  report_event(context_, {.kind = EventKind::disk, .text = text});
+  warn_of_disk(context_,
+               fmt::format("{} of this broker's replicas were in a log directory that has been wiped or replaced",
+                           lost_.size()));
 }
 
 void HostedDirectories::take_logs(std::size_t directory, Opened& opened) {

@@ -32,6 +32,14 @@ void replay_change(VoterStore::Loaded& loaded, const Bytes& bytes) {
 
 }  // namespace
 
+std::optional<VoterStore::Loaded> VoterStore::read(FileSystem& node) {
+  Folder files(node, metadata_folder);
+  Loaded loaded;
+  const auto replay = [&loaded](const Bytes& bytes) { replay_change(loaded, bytes); };
+  if (Journal::read(files, {replay, replay})) return std::nullopt;
+  return loaded;
+}
+
 VoterStore::VoterStore(Context& context) : context_(context), journal_(std::make_shared<Journal>()) {
   context_.run_job(JobQueue::write, [journal = journal_](FileSystem& node) -> Message {
     Folder files(node, metadata_folder);

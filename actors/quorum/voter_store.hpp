@@ -32,6 +32,9 @@ class VoterStore {
   };
   struct Written {};
 
+  // What a node's directory holds, or nothing if that is damaged. It blocks, and changes nothing.
+  [[nodiscard]] static std::optional<Loaded> read(FileSystem& node);
+
   // Starts to load. Nothing else may be called until that has ended.
   explicit VoterStore(Context& context);
 

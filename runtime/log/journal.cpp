@@ -131,13 +131,8 @@ std::optional<std::string> Journal::open(FileSystem& files, const Replay& replay
   }
 
   std::uint64_t first = 0;
-  std::uint64_t last = 0;
-  for (const auto& name : names) last = std::max(last, generation_of(name).value_or(0));
   try {
-    // Only a checkpoint removes the first file.
-    if (files.size(checkpoint_name) || (last > 0 && !files.size(journal_name(0))))
-      first = replay_checkpoint(files, replay);
-    replay_files(files, replay, first, std::max(first, last));
+    first = replay_all(files, replay, names);
   } catch (const Damage& damage) {
     return damage.what();
   }
@@ -147,11 +142,26 @@ std::optional<std::string> Journal::open(FileSystem& files, const Replay& replay
   return std::nullopt;
 }
 
-void Journal::replay_files(FileSystem& files, const Replay& replay, std::uint64_t first, std::uint64_t last) {
-  for (auto generation = first; generation <= last; ++generation) {
+std::optional<std::string> Journal::read(FileSystem& files, const Replay& replay) {
+  try {
+    if (const auto names = files.list(""); std::ranges::any_of(names, owns)) Journal().replay_all(files, replay, names);
+  } catch (const Damage& damage) {
+    return damage.what();
+  }
+  return std::nullopt;
+}
+
+std::uint64_t Journal::replay_all(FileSystem& files, const Replay& replay, const std::vector<std::string>& names) {
+  std::uint64_t last = 0;
+  for (const auto& name : names) last = std::max(last, generation_of(name).value_or(0));
+  // Only a checkpoint removes the first file.
+  const bool has_checkpoint = files.size(checkpoint_name) || (last > 0 && !files.size(journal_name(0)));
+  const auto first = has_checkpoint ? replay_checkpoint(files, replay) : 0;
+  for (auto generation = first; generation <= std::max(first, last); ++generation) {
     select_file(generation);
     replay_file(files, replay, generation > first);
   }
+  return first;
 }
 
 void Journal::replay_file(FileSystem& files, const Replay& replay, bool follows_another) {

@@ -29,6 +29,9 @@ class Journal {
   // journal cannot then be appended to. Malformed from a callback counts as damage. Throws NewerFormat.
   [[nodiscard]] std::optional<std::string> open(FileSystem& files, const Replay& replay);
 
+  // Replays as `open` does, and gives the same damage, but never changes anything.
+  [[nodiscard]] static std::optional<std::string> read(FileSystem& files, const Replay& replay);
+
   // Adds one entry, which a crash keeps whole or not at all. After an IoError, every later write fails too.
   void append(FileSystem& files, std::span<const ByteSpan> parts, bool sync);
 
@@ -44,7 +47,8 @@ class Journal {
   [[nodiscard]] static bool owns(std::string_view name);
 
  private:
-  void replay_files(FileSystem& files, const Replay& replay, std::uint64_t first, std::uint64_t last);
+  // Gives the first generation that counts.
+  std::uint64_t replay_all(FileSystem& files, const Replay& replay, const std::vector<std::string>& names);
   void replay_file(FileSystem& files, const Replay& replay, bool follows_another);
   void resume(FileSystem& files);
   void start_file(FileSystem& files, std::uint64_t generation);

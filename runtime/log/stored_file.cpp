@@ -17,6 +17,18 @@ constexpr std::size_t body_size_at = 12;
 constexpr std::size_t body_crc_at = 20;
 constexpr std::size_t body_at = 24;
 
+// Throws NewerFormat.
+bool version_holds(FileSystem& files, const std::string& path, const Bytes& start) {
+  const auto bytes = start.span();
+  if (bytes.size() < body_size_at || !start.text().starts_with(magic) ||
+      load_number<std::uint32_t>(bytes, version_crc_at) != crc32c(bytes.first(version_crc_at)))
+    return false;
+  const auto version = load_number<std::uint32_t>(bytes, version_at);
+  if (version <= storage_format) return true;
+  throw NewerFormat(files.display(path) + " has format " + std::to_string(version) +
+                    ", from a newer release; this one reads format " + std::to_string(storage_format));
+}
+
 }  // namespace
 
 std::uint64_t write_stored_file(FileSystem& files, const std::string& path, std::initializer_list<ByteSpan> body) {
@@ -48,19 +60,16 @@ std::optional<StoredFile> read_stored_file(FileSystem& files, const std::string&
   if (!file_size) return std::nullopt;
   const auto whole = files.read(path, 0, *file_size);
   const auto bytes = whole.span();
-  if (bytes.size() < body_size_at || !whole.text().starts_with(magic) ||
-      load_number<std::uint32_t>(bytes, version_crc_at) != crc32c(bytes.first(version_crc_at)))
-    return std::nullopt;
-  if (const auto version = load_number<std::uint32_t>(bytes, version_at); version > storage_format) {
-    throw NewerFormat(files.display(path) + " has format " + std::to_string(version) +
-                      ", from a newer release; this one reads format " + std::to_string(storage_format));
-  }
-  if (bytes.size() < body_at) return std::nullopt;
+  if (!version_holds(files, path, whole) || bytes.size() < body_at) return std::nullopt;
   const auto size = load_number<std::uint64_t>(bytes, body_size_at);
   if (size > bytes.size() - body_at) return std::nullopt;
   auto body = whole.slice(body_at, size);
   if (crc32c(body.span()) != load_number<std::uint32_t>(bytes, body_crc_at)) return std::nullopt;
   return StoredFile{.whole = whole, .body = std::move(body), .body_end = body_at + size};
+}
+
+void refuse_newer_format(FileSystem& files, const std::string& path) {
+  version_holds(files, path, files.read(path, 0, body_size_at));
 }
 
 std::string describe_unreadable(FileSystem& files, const std::string& path) {

@@ -38,6 +38,9 @@ struct StoredFile {
 // Gives nothing if the file is missing, cut short or fails a checksum. Throws NewerFormat.
 [[nodiscard]] std::optional<StoredFile> read_stored_file(FileSystem& files, const std::string& path);
 
+// Throws NewerFormat if read_stored_file would, and reads only the start of the file.
+void refuse_newer_format(FileSystem& files, const std::string& path);
+
 // Says why read_stored_file gave nothing.
 [[nodiscard]] std::string describe_unreadable(FileSystem& files, const std::string& path);
 

@@ -79,10 +79,10 @@ class SimulatedCluster {
 
   explicit SimulatedCluster(std::int32_t brokers = 3, const Properties& settings = {}, std::uint64_t seed = 1,
                             const std::vector<std::string>& racks = {}, const LogStoreLimits& store_limits = {},
-                            Observer* observer = nullptr, Profile profile = Profile::fast)
+                            Observer* observer = nullptr, Profile profile = Profile::fast, Mode mode = Mode::zookeeper)
       : runtime_(make_simulated_runtime({.seed = seed, .pack_messages = true, .observer = observer})),
         spec_(plain_cluster(*runtime_, brokers,
-                            std::make_shared<const Settings>(make_settings(profile, brokers, settings)))) {
+                            std::make_shared<const Settings>(make_settings(profile, brokers, settings, mode)))) {
     spec_.store_limits = store_limits;
     for (std::size_t index = 0; index < racks.size(); ++index) spec_.brokers.at(index).rack = racks[index];
     start_cluster(*runtime_, spec_, [this](Script& script) -> Task<> {

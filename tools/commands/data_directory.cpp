@@ -18,6 +18,7 @@
 #include "runtime/disk/disk.hpp"
 #include "runtime/runtime.hpp"
 #include "runtime/text.hpp"
+#include "tools/commands/node_folders.hpp"
 
 namespace understudy {
 namespace {
@@ -112,11 +113,10 @@ void DataDirectory::lock() {
 
 void DataDirectory::inspect() {
   const auto files = make_posix_file_system(path_, false);
-  const auto zookeeper = node_directory_name(zookeeper_node);
   const auto names = files->list("");
   if (!files->size(description_file)) {
     for (const auto& name : names) {
-      if (std::ranges::count(harmless_names, name) > 0 || (name == zookeeper && files->list(name).empty())) continue;
+      if (std::ranges::count(harmless_names, name) > 0) continue;
       throw std::runtime_error(fmt::format(
           "{} is not an understudy data directory: it holds {} but no {}; give --data a new or empty directory",
           quote(path_.string()), quote(name), description_file));
@@ -125,26 +125,22 @@ void DataDirectory::inspect() {
   }
 
   read_description();
-  bool has_broker_files = false;
-  for (const auto& name : names) {
-    const auto id = parse_number<std::int32_t>(std::string_view(name).substr(name.rfind('-') + 1));
-    holds_processes_ = holds_processes_ || (description_damaged_ && name.ends_with(".properties"));
+  if (!description_damaged_) return;
+  for (std::string_view name : names) {
+    if (name.ends_with(process_data_suffix)) {
+      holds_processes_ = true;
+      name.remove_suffix(process_data_suffix.size());
+    }
+    const auto id = parse_number<std::int32_t>(name.substr(name.rfind('-') + 1));
     if (!id) continue;
     const bool is_broker = name == node_directory_name(NodeId{*id});
-    has_broker_files = has_broker_files || is_broker;
-    if (!description_damaged_) continue;
     if (is_broker) stored_.try_emplace(NodeId{*id});
-    if (std::filesystem::is_directory(path_ / name / metadata_folder)) {
-      voters_.push_back(is_broker ? NodeId{*id} : controller_node(*id));
+    const auto node = is_broker ? NodeId{*id} : controller_node(*id);
+    if (std::filesystem::is_directory(node_folder(path_, node, holds_processes_) / metadata_folder)) {
+      voters_.push_back(node);
     }
   }
   std::ranges::sort(voters_);
-  if (has_broker_files && voters_.empty() && node_identity_.empty() && std::ranges::count(names, zookeeper) == 0) {
-    throw std::runtime_error(fmt::format(
-        "{} is missing, and without that metadata the brokers' logs cannot be used; restore it, or delete {} "
-        "to start an empty cluster",
-        quote(files->display(zookeeper)), quote(path_.string())));
-  }
 }
 
 void DataDirectory::read_description() {
@@ -209,6 +205,7 @@ void DataDirectory::take_over() {
       throw std::runtime_error("another understudy has just used " + quote(path_.string()));
   }
   if (::access(path_.c_str(), W_OK) != 0) fail("write to", path_);
+  make_folders_private(path_);
   if (!files->size(".gitignore")) write_file(*files, ".gitignore", "*\n");
 }
 
@@ -223,6 +220,7 @@ void DataDirectory::claim_for_node(const std::string& identity) {
         "{} belongs to {}, and this is {}; check the configuration, or use another data.dir", quote(path_.string()),
         stored_.empty() ? printable(node_identity_) : "a cluster of `understudy up`", printable(identity)));
   }
+  if (!node_identity_.empty()) check_stored_node(path_);
   take_over();
   if (std::exchange(node_identity_, identity).empty()) write_description({});
 }
@@ -237,13 +235,11 @@ void DataDirectory::claim(const ClusterShape& shape, std::vector<NodeId> voters,
     remove_at_end_ = true;
     return;
   }
+  if (!stored_.empty()) check_stored_cluster(path_, voters_, holds_processes_);
   take_over();
-  // It exists before any broker's directory does, so its absence always means that it was lost.
   voters_ = std::move(voters);
   holds_processes_ = processes;
-  const bool is_new = voters_.empty() && !processes &&
-                      make_posix_file_system(path_, true)->make_directory(node_directory_name(zookeeper_node));
-  if (shape != stored_ || description_damaged_ || is_new) write_description(shape);
+  if (shape != stored_ || description_damaged_) write_description(shape);
 }
 
 void DataDirectory::reshape(const ClusterShape& shape) {

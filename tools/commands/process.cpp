@@ -75,7 +75,7 @@ std::optional<ExitStatus> Detachment::fork() {
 
 void Detachment::complete(const std::string& log_file) const {
   const int log =
-      checked_call(::open(log_file.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_APPEND, 0666), "open " + log_file);
+      checked_call(::open(log_file.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_APPEND, 0600), "open " + log_file);
   const int nothing = checked_call(::open("/dev/null", O_RDWR), "open /dev/null");
   ::setsid();
   ::dup2(nothing, STDIN_FILENO);

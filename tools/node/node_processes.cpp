@@ -10,8 +10,9 @@
 #include <algorithm>
 #include <array>
 #include <csignal>
-#include <fstream>
 
+#include "runtime/disk/disk.hpp"
+#include "tools/commands/node_folders.hpp"
 #include "tools/commands/process.hpp"
 #include "tools/node/node_config.hpp"
 
@@ -54,7 +55,7 @@ Properties node_settings(const ClusterSpec& spec, const std::vector<PlannedNode>
   settings["link.address"] = node.link.text();
   settings["control.port"] = std::to_string(node.control_port);
   settings["fault.injection.enable"] = "true";
-  settings["data.dir"] = node_directory_name(node.id) + ".data";
+  settings["data.dir"] = node_directory_name(node.id) + std::string(process_data_suffix);
   if (node.id == zookeeper_node) {
     settings["process.roles"] = "zookeeper";
     settings["listeners"] = "PLAINTEXT://" + Endpoint{loopback, spec.zookeeper_port}.text();
@@ -106,9 +107,9 @@ NodeProcesses::NodeProcesses(const UpArguments& arguments, ClusterSpec& spec, co
     auto settings = node_settings(spec, nodes, node);
     if (!options.really_sync) settings["data.sync"] = "false";
     const auto config = options.directory / (node_directory_name(node.id) + ".properties");
-    if (!(std::ofstream(config) << properties_text(settings)).flush()) {
-      throw std::runtime_error("cannot write " + quote(config.string()));
-    }
+    const auto files = make_posix_file_system(options.directory, false);  // Its files are private.
+    files->remove(config.filename());
+    files->append(config.filename(), 0, std::array{as_bytes(properties_text(settings))});
     start(node.id, config, node.control_port, options.log_level);
   }
 }
