@@ -30,7 +30,8 @@ constexpr std::size_t header_bytes_max = 8 << 10;
 constexpr std::size_t request_body_bytes_max = 64 << 10;
 constexpr std::size_t response_body_bytes_max = 1 << 30;
 constexpr Duration closing_timeout = 1s;
-constexpr Duration readiness_lifetime = 100ms;
+constexpr Duration readiness_lifetime_max = 1s;
+constexpr int readiness_rest_factor = 10;
 constexpr Duration accept_retry = 50ms;
 
 // A page may load only this server's files, run no inline script, and make no markup from a string.
@@ -421,14 +422,16 @@ class ControlServer::Service {
     ask_cluster(std::move(request), [this, id](const ControlResponse& response) { answer(id, response); });
   }
 
-  // It needs no token and surveys the whole cluster, so callers share one survey.
+  // It needs no token and surveys the whole cluster, so callers share one survey, and its answer lasts the longer the
+  // more it cost.
   void check_readiness(std::uint64_t id, ControlRequest request) {
     if (std::chrono::steady_clock::now() < readiness_.expiry) return answer(id, readiness_.answer);
     readiness_.callers.push_back(id);
     if (readiness_.callers.size() > 1) return;
-    ask_cluster(std::move(request), [this](const ControlResponse& response) {
+    ask_cluster(std::move(request), [this, began = std::chrono::steady_clock::now()](const ControlResponse& response) {
+      const auto now = std::chrono::steady_clock::now();
       readiness_.answer = response;
-      readiness_.expiry = std::chrono::steady_clock::now() + readiness_lifetime;
+      readiness_.expiry = now + std::min<Duration>((now - began) * readiness_rest_factor, readiness_lifetime_max);
       for (const auto caller : std::exchange(readiness_.callers, {})) answer(caller, response);
     });
   }

@@ -181,7 +181,8 @@ Task<> reassign_partition(Script& script, PartitionName partition, std::vector<N
   if (status.partition(partition) == nullptr) throw ClusterError("there is no partition " + quote(partition.text()));
   for (const auto broker : replicas) check_broker(status, broker);
   client::Client client(script, operator_client_options(status));
-  const client::ReplicaLists targets{{{partition.topic, partition.index}, std::move(replicas)}};
+  client::ReplicaLists targets;
+  targets[{partition.topic, partition.index}] = std::move(replicas);
   try {
     co_await start_moves(script, client, targets);
   } catch (const client::ClientError& error) {

@@ -66,10 +66,14 @@ void confine() {
 }
 
 std::string explain_confinement(std::string message) {
-  const std::string_view symptom = std::strerror(EMFILE);
-  const auto place = message.find(symptom);
-  if (place == std::string::npos) return message;
-  return message.replace(place, symptom.size(), "a scenario that is sent to the control API cannot use files");
+  const auto reword = [&message](std::string_view symptom, std::string_view cause) {
+    if (const auto place = message.find(symptom); place != std::string::npos)
+      message.replace(place, symptom.size(), cause);
+  };
+  reword(std::strerror(EMFILE), "a scenario that is sent to the control API cannot use files");
+  reword(std::bad_alloc().what(),
+         fmt::format("it needs more than the {} MiB that it may use here", stepping_memory_bytes_max >> 20));
+  return message;
 }
 
 // Asking a simulated cluster anything changes all that its seed does next. So at each step the process forks, and only

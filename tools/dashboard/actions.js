@@ -1,7 +1,7 @@
 // What the page can do to the cluster, each with the command line that does the same.
 import { call, orError } from "./api.js";
 import { h, redraw } from "./dom.js";
-import { refreshNow } from "./live.js";
+import { expectChange } from "./live.js";
 import { button } from "./widgets.js";
 import { commandLine, partitionName } from "./words.js";
 
@@ -70,7 +70,7 @@ async function perform({ command, method, path, body }) {
   const failed = answer instanceof Error;
   Object.assign(mine, failed ? { state: `Failed: ${answer.message}`, tone: "bad" } : { state: "Done", tone: "good" });
   redraw();
-  refreshNow();
+  expectChange();
   return failed ? null : answer;
 }
 

@@ -15,7 +15,7 @@ const phases = {
 function bars(times) {
   const total = times.total ?? 0;
   let elapsed = 0;
-  const rows = Object.entries(phases).map(([phase, meaning]) => {
+  const rows = Object.entries(phases).map(([phase, title]) => {
     const time = times[phase];
     if (time === null) return null;
     const share = (/** @type {number} */ part) => (total > 0 ? (100 * part) / total : 0);
@@ -23,13 +23,20 @@ function bars(times) {
     elapsed += time;
     return h(
       "div.phase",
-      { title: meaning },
+      { title },
       h("span", {}, phase),
       h("span.track", {}, h("span.bar", { style })),
       h("span.number", {}, milliseconds(time)),
     );
   });
-  return [rows, h("div.phase.total", {}, h("span", {}, "total"), h("span"), h("span.number", {}, milliseconds(total)))];
+  const [longest, meaning] = Object.entries(phases).sort(
+    ([one], [other]) => (times[other] ?? 0) - (times[one] ?? 0),
+  )[0];
+  return [
+    rows,
+    h("div.phase.total", {}, h("span", {}, "total"), h("span"), h("span.number", {}, milliseconds(total))),
+    note(`The longest was ${longest}: ${meaning}.`),
+  ];
 }
 
 /** @param {Explanation | Error | undefined} answer */

@@ -7,6 +7,7 @@ const pauseMaxMs = 3000;
 // A look at a large cluster costs it time, so the page rests this many times as long as it looked.
 const restFactor = 8;
 const eventsMax = 10_000;
+const driftMaxS = 5;
 
 export const live = {
   /** @type {Cluster | null} */
@@ -20,7 +21,14 @@ export const live = {
 
 const cursor = { next: 0, startedAt: 0 };
 let isWanted = false;
+let hurriedLooks = 0;
 let wake = () => {};
+
+/** The cluster takes a moment to react, so the next few looks come quickly whatever they cost. */
+export function expectChange() {
+  hurriedLooks = 3;
+  refreshNow();
+}
 
 export function refreshNow() {
   isWanted = true;
@@ -31,8 +39,9 @@ async function readEvents() {
   const page = await get("v1/events", { since: cursor.next, limit: eventsMax });
   // Another cluster may have taken the port, and its numbers start again.
   const startedAt = Date.now() / 1000 - page.now_s;
-  if (page.next < cursor.next || (live.problem && Math.abs(startedAt - cursor.startedAt) > 1)) {
-    Object.assign(cursor, { next: 0, startedAt });
+  const mayBeAnother = live.problem || page.next < cursor.next || Math.abs(startedAt - cursor.startedAt) > driftMaxS;
+  if (cursor.next > 0 && mayBeAnother) {
+    cursor.next = 0;
     live.events = [];
     return readEvents();
   }
@@ -63,7 +72,8 @@ export async function follow(pollView) {
     const began = performance.now();
     isWanted = false;
     await look(pollView);
-    const pauseMs = Math.min(pauseMaxMs, Math.max(pauseMinMs, (performance.now() - began) * restFactor));
+    const restMs = hurriedLooks-- > 0 ? 0 : (performance.now() - began) * restFactor;
+    const pauseMs = Math.min(pauseMaxMs, Math.max(pauseMinMs, restMs));
     redraw();
     if (isWanted) continue;
     await new Promise((resolve) => {

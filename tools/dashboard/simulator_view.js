@@ -26,7 +26,7 @@ export class SimulatorView {
   async poll() {
     if (this.#examples.length > 0) return;
     this.#examples = (await get("dashboard/examples.txt")).trim().split("\n");
-    await this.#choose(this.#examples.includes(firstExample) ? firstExample : this.#examples[0]);
+    if (this.#text === "") await this.#choose(this.#examples.includes(firstExample) ? firstExample : this.#examples[0]);
   }
 
   /**
@@ -36,6 +36,7 @@ export class SimulatorView {
   async #load(loading, example = ownText) {
     this.#example = example;
     const text = await orError(loading);
+    if (this.#example !== example) return;
     if (text instanceof Error) this.#result = text;
     else this.#text = text.trimEnd();
     this.#isEditing = true;

@@ -54,7 +54,8 @@ export class Stepper {
         "li",
         { key: first + place, "aria-current": first + place === this.#index },
         h("span.number.note", {}, seconds(step.history.now_s)),
-        button(step.text, () => go(first + place), { class: "plain", title: step.text }),
+        button(step.text.replaceAll("\n", "; "), () => go(first + place), { class: "plain", title: step.text }),
+        step.line > 0 && h("span.note", {}, `line ${step.line}`),
       ),
     );
     const { output } = steps[this.#index];

@@ -4,7 +4,7 @@ import { h } from "./dom.js";
 import { isOffline, isUnderReplicated } from "./health.js";
 import { refreshNow } from "./live.js";
 import { noPartitions, pickPartition } from "./partitions.js";
-import { Pager, badge, button, field, note, panel, problem, table } from "./widgets.js";
+import { Pager, badge, button, field, note, panel, problem, table, typing } from "./widgets.js";
 import { commandLine, count, nodeName, partitionName } from "./words.js";
 
 const pageOffsets = 20;
@@ -75,6 +75,8 @@ export class TopicsView {
   #search = "";
   #pager = new Pager();
   #name = "";
+  /** @type {string | null} */
+  #typedIndex = null;
   /** @type {number | null} Null follows the end of the log. */
   #from = null;
   /** @type {Logs | Error | undefined} */
@@ -89,6 +91,7 @@ export class TopicsView {
     // The logs can be read without a controller, although the partitions cannot be listed.
     const name = partition ? partitionName(partition) : subject;
     if (name !== this.#name) this.#from = null;
+    if (name !== this.#name && !document.activeElement?.matches("input")) this.#typedIndex = null;
     const query = { partition: name, from: this.#from, limit: pageOffsets };
     this.#logs = name === "" ? undefined : await orError(get("v1/log", query));
     this.#name = name;
@@ -108,13 +111,18 @@ export class TopicsView {
     const reference = logs.logs.find((log) => log.broker === logs.reference);
     const start = reference?.log_start ?? 0;
     const topic = this.#name.slice(0, this.#name.lastIndexOf("-"));
-    const onchange = (/** @type {Event} */ event) => {
-      location.hash = `topics/${topic}-${/** @type {HTMLInputElement} */ (event.target).value}`;
+    const oninput = typing((text) => {
+      this.#typedIndex = text;
+      if (siblings.some((each) => String(each.partition) === text)) location.hash = `topics/${topic}-${text}`;
+    });
+    const index = {
+      type: "number",
+      min: 0,
+      max: siblings.length - 1,
+      value: this.#typedIndex ?? this.#name.slice(topic.length + 1),
     };
-    const options = siblings.map((each) => h("option", {}, each.partition));
     const tools = [
-      siblings.length > 1 &&
-        h("label", {}, "Partition", h("select", { value: this.#name.slice(topic.length + 1), onchange }, options)),
+      siblings.length > 1 && h("label", {}, h("span", {}, "Partition"), h("input", { ...index, oninput })),
       field("From offset", String(this.#from ?? ""), (text) => this.#seek(/^\d+$/.test(text) ? Number(text) : null), {
         inputmode: "numeric",
       }),
@@ -123,7 +131,12 @@ export class TopicsView {
       button("Latest", () => this.#seek(null), { disabled: this.#from === null }),
     ];
     const command = commandLine("log", this.#name, ...(this.#from === null ? [] : ["--from", this.#from]));
-    return panel("Records", [h("strong", {}, this.#name), tools], logTable(logs), note(h("code", {}, command)));
+    return panel(
+      "Records",
+      [h("strong", {}, this.#name), tools],
+      logTable(logs),
+      note("e0 marks a record of leader epoch 0. ", h("code", {}, command)),
+    );
   }
 
   /** @param {Cluster} cluster */
@@ -142,7 +155,7 @@ export class TopicsView {
           ["Topic", ([name, all]) => [h("a", { href: `#topics/${name}-0` }, name), " ", troubles(all)], "wide"],
           ["Partitions", ([, all]) => count(all.length), "number"],
           ["Replicas", ([, all]) => all[0].replicas.length, "number"],
-          ["Offsets", ([, all]) => count(recordCount(all)), "number"],
+          ["Offsets held", ([, all]) => count(recordCount(all)), "number"],
         ],
         ([name]) => ({ key: name, "aria-current": name === selected }),
       );
