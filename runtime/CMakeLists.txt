@@ -3,4 +3,4 @@ find_package(spdlog REQUIRED)
 
 understudy_layer(runtime)
 target_link_libraries(understudy_runtime PUBLIC understudy_protocol
-                      PRIVATE caf_core caf_io OpenSSL::SSL spdlog::spdlog Threads::Threads)
+                      PRIVATE caf_core caf_io OpenSSL::SSL re2 spdlog::spdlog Threads::Threads)

@@ -21,6 +21,7 @@ class FileSystem;
 class Machine;
 class Observer;
 class RequestFaults;
+class TlsContext;
 
 // Chosen by whoever asks, and echoed by the reply. 0 expects none.
 using Tag = std::uint64_t;
@@ -69,6 +70,12 @@ struct LinkReset {
 struct Frame {
   SocketId socket{};
   Bytes bytes;
+  std::shared_ptr<void> charge;  // While it is kept, the frame counts toward the memory that clients may take.
+};
+
+// Comes before the first frame from a listener with TLS. The subject is empty if the client showed no certificate.
+struct CertificateShown {
+  std::string subject;
 };
 
 // A socket that was_backlogged has sent everything.
@@ -80,6 +87,7 @@ struct SocketDrained {
 struct SocketClosed {
   SocketId socket{};
   std::string reason;
+  bool noteworthy = false;  // This end closed it, for a reason that the peer was not told.
 };
 
 struct Listener {
@@ -90,6 +98,7 @@ struct Listener {
   // A connection may open with four bare letters, as for ZooKeeper's `ruok`. They arrive as its only frame, and what
   // is written to it gets no length prefix.
   bool takes_words = false;
+  std::shared_ptr<const TlsContext> tls;
 };
 
 class Context {
@@ -107,6 +116,8 @@ class Context {
   [[nodiscard]] virtual Instant detector_now() const = 0;
   [[nodiscard]] virtual Timestamp wall_clock() const = 0;
   [[nodiscard]] virtual Random& random() = 0;
+  // Text that nobody can foresee, unlike what `random` gives.
+  [[nodiscard]] virtual std::string nonce() { return random().uuid().text(); }
   [[nodiscard]] virtual Observer& observer() = 0;
   [[nodiscard]] virtual RequestFaults& request_faults() = 0;
 
@@ -135,7 +146,8 @@ class Context {
   // Until the node dies.
   virtual void listen(Listener listener) = 0;
   // The socket can be written at once. A failure arrives as SocketClosed.
-  [[nodiscard]] virtual SocketId connect(const Endpoint& endpoint, std::size_t frame_bytes_max) = 0;
+  [[nodiscard]] virtual SocketId connect(const Endpoint& endpoint, std::size_t frame_bytes_max,
+                                         const TlsContext* tls = nullptr) = 0;
   // Sends `parts` as one frame, adding the length prefix. Does nothing on a closed socket.
   virtual void write_frame(SocketId socket, BytesList parts) = 0;
   // True if the peer is not keeping up. SocketDrained follows.

@@ -72,7 +72,8 @@ struct LiveOptions {
   Observer* observer = nullptr;
   // Called on the first loop for SIGINT and SIGTERM. If empty, signals keep their default action.
   std::function<void()> on_signal;
-  std::optional<GatewayOptions> gateway;  // For one node of a distributed cluster.
+  std::size_t client_bytes_max = std::size_t{256} << 20;  // For requests and unsent replies, on all the loops.
+  std::optional<GatewayOptions> gateway;                  // For one node of a distributed cluster.
 };
 
 [[nodiscard]] std::unique_ptr<Runtime> make_live_runtime(LiveOptions options);

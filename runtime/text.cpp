@@ -125,4 +125,34 @@ std::string suggestion(std::string_view typed, std::span<const std::string_view>
   return best.empty() ? "" : fmt::format("; did you mean {}?", best);
 }
 
+std::string upper_case(std::string_view text) {
+  std::string upper(text);
+  std::ranges::transform(upper, upper.begin(), [](unsigned char letter) { return std::toupper(letter); });
+  return upper;
+}
+
+std::string url_encoded(std::string_view bytes) {
+  std::string encoded;
+  for (const unsigned char letter : bytes) {
+    // No znode may be called . or ..
+    const bool plain =
+        std::isalnum(letter) != 0 || letter == '-' || letter == '_' || (letter == '.' && !encoded.empty());
+    encoded += plain ? std::string(1, static_cast<char>(letter)) : fmt::format("%{:02X}", letter);
+  }
+  return encoded;
+}
+
+std::optional<std::string> url_decoded(std::string_view text) {
+  const auto parts = split(text, '%');
+  std::string bytes(parts.front());
+  for (const auto part : std::span(parts).subspan(1)) {
+    std::uint8_t letter = 0;
+    const auto digits = part.substr(0, 2);
+    if (digits.size() < 2 || std::from_chars(digits.begin(), digits.end(), letter, 16).ptr != digits.end())
+      return std::nullopt;
+    (bytes += static_cast<char>(letter)) += part.substr(2);
+  }
+  return bytes;
+}
+
 }  // namespace understudy

@@ -14,6 +14,7 @@ namespace understudy {
 
 [[nodiscard]] std::string_view trim(std::string_view text);
 [[nodiscard]] std::string lower_case(std::string_view text);
+[[nodiscard]] std::string upper_case(std::string_view text);
 // Keeps empty parts, so it gives at least one.
 [[nodiscard]] std::vector<std::string_view> split(std::string_view text, char separator);
 [[nodiscard]] std::vector<std::string_view> split_words(std::string_view text);
@@ -47,6 +48,11 @@ template <class Number>
 // Such as 250ms, 1.5s, 5m, 2h or 7d. Throws std::invalid_argument.
 [[nodiscard]] Duration parse_duration(std::string_view text);
 [[nodiscard]] std::string duration_text(Duration duration);
+
+// With a percent sign and two digits for each byte that is not a letter, a digit, a dash, an underscore or an inner
+// dot.
+[[nodiscard]] std::string url_encoded(std::string_view bytes);
+[[nodiscard]] std::optional<std::string> url_decoded(std::string_view text);
 
 // With control characters escaped, so that a user's text cannot forge a line or drive a terminal.
 [[nodiscard]] std::string printable(std::string_view text);

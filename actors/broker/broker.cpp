@@ -16,6 +16,7 @@
 #include "protocol/messages/inspection.hpp"
 #include "runtime/machine.hpp"
 #include "runtime/observer.hpp"
+#include "runtime/security/listeners.hpp"
 
 namespace understudy {
 namespace {
@@ -94,7 +95,12 @@ class Broker final : public Machine {
     auto& registration = opened->registration;
     for (const auto& partition : registration.offline) state_->set_offline(partition, true);
     has_damage_ = !registration.damaged.empty();
-    registration.endpoint = options_.advertised;
+    registration.endpoint = options_.listeners.front().advertised;
+    for (std::size_t index = 0; const auto& port : options_.listeners) {
+      const auto* listener = listener_settings(index++);
+      if (listener != nullptr)
+        registration.listeners.push_back({listener->name, port.advertised, listener->protocol.name()});
+    }
     registration.rack = options_.rack;
     registration.link = options_.link;
     if (options_.voters.empty()) {
@@ -208,13 +214,23 @@ class Broker final : public Machine {
     });
   }
 
+  [[nodiscard]] const ListenerSettings* listener_settings(std::size_t index) const {
+    const auto& security = options_.settings->security;
+    return security ? &security->listeners.at(index) : nullptr;
+  }
+
   void serve() {
-    context_.listen({.port = options_.port,
-                     .frame_bytes_max = static_cast<std::size_t>(options_.settings->socket_request_max_bytes),
-                     .accept = [state = state_](Context& context, SocketId socket, const Endpoint& peer) {
-                       return make_connection(context, state, socket, peer);
-                     }});
-    context_.log(LogLevel::debug, "serving on {}", options_.advertised.text());
+    for (std::size_t index = 0; const auto& [port, advertised] : options_.listeners) {
+      const auto* listener = listener_settings(index++);
+      context_.listen({.port = port,
+                       .frame_bytes_max = static_cast<std::size_t>(options_.settings->socket_request_max_bytes),
+                       .accept =
+                           [state = state_, listener](Context& context, SocketId socket, const Endpoint& peer) {
+                             return make_connection(context, state, listener, socket, peer);
+                           },
+                       .tls = listener != nullptr ? listener->tls : nullptr});
+      context_.log(LogLevel::debug, "serving on {}", advertised.text());
+    }
     context_.send(cluster, NodeServing{});
   }
 

@@ -6,8 +6,9 @@
 #include <string_view>
 #include <vector>
 
-#include "actors/broker/broker_state.hpp"
-#include "actors/broker/fetch_session.hpp"
+#include "actors/access/acl.hpp"
+#include "actors/broker/client.hpp"
+#include "protocol/invariant.hpp"
 #include "protocol/kafka/first_error.hpp"
 #include "protocol/kafka/framing.hpp"
 #include "runtime/context.hpp"
@@ -15,14 +16,8 @@
 namespace understudy {
 
 struct CallFaults;
-
-// What the calls of one connection share.
-struct Client {
-  Context& context;
-  std::shared_ptr<BrokerState> broker;
-  Endpoint peer;
-  std::unique_ptr<FetchSession> fetch_session;
-};
+struct Permissions;
+enum class QuotaKind : std::uint8_t;
 
 // One client request, from its arrival to its answer. A handler works through callbacks, none of which runs after the
 // call is answered.
@@ -45,6 +40,29 @@ class Call {
   [[nodiscard]] std::uint32_t serial() const { return serial_; }
   // Null unless a request fault struck it.
   [[nodiscard]] const CallFaults* faults() const { return faults_.get(); }
+
+  [[nodiscard]] bool may(AclOperation operation, AclResource resource, std::string_view name) const {
+    return !client_.session.is_subject_to_acls || acls_allow(operation, resource, name);
+  }
+  [[nodiscard]] bool may_on_cluster(AclOperation operation) const {
+    return may(operation, AclResource::cluster, cluster_resource_name);
+  }
+  // As the bits of a response's `authorized_operations`.
+  [[nodiscard]] std::int32_t allowed_operations(AclResource resource, std::string_view name) const;
+  // Null if the client may do everything.
+  [[nodiscard]] std::shared_ptr<const Permissions> permissions() const;
+  // What `route` then demands of each topic.
+  void require_for_topics(AclOperation operation) { topic_operation_ = operation; }
+  [[nodiscard]] bool may_route_to(std::string_view topic) const {
+    return !topic_operation_ || may(*topic_operation_, AclResource::topic, topic);
+  }
+
+  // Counts toward the client's quota. Gives the wait that this earns, of which the response will tell.
+  Duration spend(QuotaKind kind, double amount) {
+    return client_.broker->has_quotas ? spend_quota(kind, amount) : Duration();
+  }
+  // The most that the client's quota lets it use at once, if it has one.
+  [[nodiscard]] std::optional<double> burst_allowed(QuotaKind kind) const;
 
   // Makes the handler's state, which lives as long as the call.
   template <class State, class... Args>
@@ -81,8 +99,19 @@ class Call {
   // Notes that the answer to a Produce tells of success for this partition.
   void note_success(const PartitionId& partition) { successful_.push_back(partition); }
 
+  // Has `change` edit the response, whoever makes it.
+  template <class Response, class Change>
+  void amend(Change change) {
+    amendments_.emplace_back(
+        [change = std::move(change)](void* response) { change(*static_cast<Response*>(response)); });
+  }
+
   template <class Response>
-  void respond(const Response& response) {
+  void respond(Response&& response) {
+    INVARIANT(response.api.key == header_.api_key);
+    for (const auto& amendment : amendments_) amendment(&response);
+    if constexpr (requires { response.throttle_time_ms; })
+      response.throttle_time_ms = static_cast<std::int32_t>(throttle_.count());
     respond_with(kafka::encode_response(response, version(), header_.correlation_id), kafka::first_error(response));
   }
 
@@ -102,11 +131,19 @@ class Call {
  private:
   friend class Connection;
 
+  [[nodiscard]] bool acls_allow(AclOperation operation, AclResource resource, std::string_view name) const;
+  Duration spend_quota(QuotaKind kind, double amount);
+
   Client& client_;
   kafka::RequestHeader header_;
   std::uint32_t serial_;
   std::size_t request_bytes_ = 0;
   mutable SharedSettings settings_;
+  mutable std::shared_ptr<const Permissions> permissions_;
+  std::optional<AclOperation> topic_operation_;
+  std::vector<std::function<void(void*)>> amendments_;
+  Milliseconds throttle_{};
+  std::shared_ptr<void> charge_;
   std::shared_ptr<void> state_;
   std::deque<std::function<void(Message&)>> callbacks_;
   Instant deadline_ = Instant::max();

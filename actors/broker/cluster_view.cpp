@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <map>
 
+#include "actors/access/access_rules.hpp"
+
 namespace understudy {
 namespace {
 
@@ -34,6 +36,11 @@ std::vector<SharedTopic> merge(const std::vector<SharedTopic>& sorted, const Cha
 
 }  // namespace
 
+ClusterView::ClusterView(SharedSettings static_settings) : settings(std::move(static_settings)) {
+  static const auto no_rules = std::make_shared<const AccessRules>();
+  access = no_rules;
+}
+
 const TopicView* ClusterView::topic(std::string_view name) const { return find(by_name_, name, name_of); }
 const TopicView* ClusterView::topic(const TopicId& id) const { return find(by_id_, id, id_of); }
 
@@ -53,8 +60,12 @@ void ClusterView::take_settings(UpdateMetadata& update) {
   auto defaults = update.full ? Properties{} : settings->dynamic_default;
   auto own = update.full ? Properties{} : settings->dynamic_broker;
   auto groups = update.full ? GroupOverrides{} : *groups_;
+  std::optional<AccessRules> rules;
+  if (update.full) access = ClusterView(settings).access;
   for (auto& [type, name, overrides] : update.settings) {
-    if (type == ResourceType::broker) {
+    if (type == ResourceType::access) {
+      (rules ? *rules : rules.emplace(*access)).replace(name, overrides);
+    } else if (type == ResourceType::broker) {
       (name.empty() ? defaults : own) = std::move(overrides);
     } else if (overrides.empty()) {
       groups.erase(name);
@@ -62,6 +73,7 @@ void ClusterView::take_settings(UpdateMetadata& update) {
       groups[name] = std::move(overrides);
     }
   }
+  if (rules) access = std::make_shared<const AccessRules>(std::move(*rules));
   groups_ = std::make_shared<const GroupOverrides>(std::move(groups));
   if (defaults == settings->dynamic_default && own == settings->dynamic_broker) return;
   settings = std::make_shared<const Settings>(with_dynamic(*settings, std::move(defaults), std::move(own)));
@@ -70,6 +82,7 @@ void ClusterView::take_settings(UpdateMetadata& update) {
 ClusterView ClusterView::after(UpdateMetadata update) const {
   ClusterView view(settings);
   view.groups_ = groups_;
+  view.access = access;
   view.take_settings(update);
 
   const ClusterView nothing(settings);

@@ -9,6 +9,8 @@
 
 namespace understudy {
 
+struct AccessRules;
+
 struct TopicView {
   TopicInfo info;
   std::shared_ptr<const TopicSettings> settings;
@@ -24,7 +26,7 @@ class ClusterView {
  public:
   using SharedTopic = std::shared_ptr<const TopicView>;
 
-  explicit ClusterView(SharedSettings static_settings) : settings(std::move(static_settings)) {}
+  explicit ClusterView(SharedSettings static_settings);
 
   // Shares what `update` leaves alone.
   [[nodiscard]] ClusterView after(UpdateMetadata update) const;
@@ -36,7 +38,8 @@ class ClusterView {
   [[nodiscard]] const BrokerInfo* broker(NodeId id) const;
   [[nodiscard]] const Properties& group_overrides(std::string_view group) const;
 
-  SharedSettings settings;  // With the dynamic ones. Replaced only when they change.
+  SharedSettings settings;                    // With the dynamic ones. Replaced only when they change.
+  std::shared_ptr<const AccessRules> access;  // Likewise.
   std::string cluster_id;
   NodeId controller = no_node;
   std::vector<BrokerInfo> brokers;

@@ -4,6 +4,7 @@
 #include <map>
 
 #include "actors/broker/apis/apis.hpp"
+#include "actors/broker/apis/sasl.hpp"
 #include "actors/broker/call_faults.hpp"
 #include "actors/broker/merged_mailbox.hpp"
 #include "actors/broker/refusal.hpp"
@@ -11,6 +12,7 @@
 #include "runtime/reports/client_reports.hpp"
 #include "runtime/reports/report_clock.hpp"
 #include "runtime/reports/served_request.hpp"
+#include "runtime/text.hpp"
 
 namespace understudy {
 namespace {
@@ -26,10 +28,16 @@ constexpr std::size_t overlapping_bytes_max = 8 << 20;
 constexpr std::size_t waiting_requests_max = 64;
 constexpr std::size_t waiting_bytes_max = 1 << 20;
 
+// A connection that has not shown who it is may not stay for long.
+constexpr Duration login_time_max = 30s;
+// Toward request_percentage, in hundredths of a second.
+constexpr double request_cost = 0.01;
+
 bool is_produce(const kafka::RequestHeader& header) { return header.api_key == produce_api.info.key; }
 
 struct WaitingRequest : kafka::RequestFrame {
   Instant arrived_at;
+  std::shared_ptr<void> charge;
   bool abandoned = false;  // Its client has gone, so it is not served.
 };
 
@@ -37,17 +45,30 @@ struct WaitingRequest : kafka::RequestFrame {
 
 class Connection final : public Machine {
  public:
-  Connection(Context& context, std::shared_ptr<BrokerState> broker, SocketId socket, const Endpoint& peer)
-      : context_(context), client_{context, std::move(broker), peer}, socket_(socket) {
+  Connection(Context& context, std::shared_ptr<BrokerState> broker, const ListenerSettings* listener, SocketId socket,
+             const Endpoint& peer)
+      : context_(context), client_{context, std::move(broker), peer, listener}, socket_(socket) {
     tell_merged_mailbox(ConnectionOpened{});
+    if (const auto refusal = client_.broker->admit(peer.host, context.now()); !refusal.empty()) {
+      hang_up(refusal);
+      return;
+    }
+    is_counted_ = true;
+    client_.become(client_.session.user);
+    if (listener != nullptr && listener->protocol.sasl) client_.session.stage = Session::Stage::awaits_handshake;
+    awaits_certificate_ = listener != nullptr && listener->tls;
     arm(idle_deadline());
+  }
+
+  ~Connection() override {
+    if (is_counted_) client_.broker->count_closed(client_.peer.host);
   }
 
   void receive(Message& message, const Sender& sender) override {
     if (sender.tag != 0) {
       route(message, sender.tag);
-    } else if (!message.visit<Frame, Timer, SocketDrained, SocketClosed, RequestRuleRemoved, QueueMarker>(
-                   [this](auto& event) { on(event); })) {
+    } else if (!message.visit<Frame, Timer, SocketDrained, SocketClosed, RequestRuleRemoved, QueueMarker,
+                              CertificateShown>([this](auto& event) { on(event); })) {
       unexpected_message(context_, message);
     }
     pump();
@@ -65,9 +86,11 @@ class Connection final : public Machine {
 
   void on(Frame& frame) {
     active_at_ = context_.now();
+    awaits_certificate_ = false;
+    if (client_.session.stage == Session::Stage::awaits_bare_message) return take_bare_message(frame.bytes);
     try {
-      const auto& request =
-          waiting_.emplace_back(WaitingRequest{kafka::split_request(std::move(frame.bytes)), report_clock(context_)});
+      const auto& request = waiting_.emplace_back(WaitingRequest{kafka::split_request(std::move(frame.bytes)),
+                                                                 report_clock(context_), std::move(frame.charge)});
       waiting_bytes_ += request.body.size();
       if (is_produce(request.header)) {
         const auto serial = last_serial_ + static_cast<std::uint32_t>(waiting_.size());
@@ -76,6 +99,19 @@ class Connection final : public Machine {
     } catch (const Malformed& error) {
       hang_up(fmt::format("a request header is malformed: {}", error.what()));
     }
+  }
+
+  void take_bare_message(const Bytes& message) {
+    const auto step = take_sasl_message(client_, message.text());
+    if (step.failure.empty()) context_.write_frame(socket_, {Bytes::copy_of(step.reply)});
+  }
+
+  void on(CertificateShown& certificate) {
+    awaits_certificate_ = false;
+    if (certificate.subject.empty() || client_.listener->protocol.sasl) return;
+    auto name = client_.listener->principal_rules.name_of(certificate.subject);
+    if (!name) return hang_up("none of ssl.principal.mapping.rules matches " + quote(certificate.subject));
+    client_.become(std::move(*name));
   }
 
   void on(SocketDrained& /*event*/) {}
@@ -99,8 +135,11 @@ class Connection final : public Machine {
 
   // A producer with acks=0 may close as soon as it has written, and its records still count.
   void on(SocketClosed& event) {
-    context_.log(LogLevel::debug, "the connection from {} closed: {}", client_.peer.text(), event.reason);
+    context_.log(event.noteworthy ? LogLevel::info : LogLevel::debug, "the connection from {} closed: {}",
+                 client_.peer.text(), event.reason);
     closed_ = true;
+    // It was cut off for what it held, so its requests must not go on holding that.
+    if (event.noteworthy) waiting_.clear();
     // Like late packets, a held request and those behind it still arrive.
     if (!calls_.empty() && calls_.back().faults_ && calls_.back().faults_->was_held) return;
     for (auto& request : waiting_) request.abandoned = !is_produce(request.header);
@@ -129,7 +168,8 @@ class Connection final : public Machine {
   void on(Timer& /*timer*/) {
     armed_for_ = Instant::max();
     const auto now = context_.now();
-    if (calls_.empty() && now >= idle_deadline()) return hang_up("it was idle for connections.max.idle.ms", false);
+    if (calls_.empty() && now >= idle_deadline())
+      return hang_up(is_known() ? "it was idle for connections.max.idle.ms" : "it did not log in", false);
     for (auto& call : calls_) {
       if (!call.answered_ && call.deadline_ <= now) {
         call.deadline_ = Instant::max();
@@ -141,7 +181,12 @@ class Connection final : public Machine {
     arm(idle_deadline());
   }
 
+  [[nodiscard]] bool is_known() const {
+    return !awaits_certificate_ && (client_.session.stage == Session::Stage::open || client_.session.has_logged_in);
+  }
+
   [[nodiscard]] Instant idle_deadline() const {
+    if (!is_known()) return opened_at_ + login_time_max;
     const auto idle_max = client_.broker->settings().connections_max_idle;
     constexpr std::chrono::years never{100};
     return idle_max < 0ms || idle_max > never ? Instant::max() : active_at_ + idle_max;
@@ -171,6 +216,7 @@ class Connection final : public Machine {
       send_answers();
     }
     if (hung_up_) return;
+    if (client_.session.stage == Session::Stage::refused && calls_.empty()) return hang_up("its login failed", false);
     pass_marker();
     const bool all_handed_over = calls_.empty() || calls_.back().overlaps_;
     if (closed_ && waiting_.empty() && all_handed_over) return stop();
@@ -209,7 +255,11 @@ class Connection final : public Machine {
   }
 
   [[nodiscard]] bool may_start() {
-    if (waiting_.empty()) return false;
+    if (waiting_.empty() || client_.session.stage == Session::Stage::refused) return false;
+    if (context_.now() < client_.muted_until) {
+      arm(client_.muted_until);
+      return false;
+    }
     if (!calls_.empty()) {
       if (!calls_.back().overlaps_ || !is_produce(waiting_.front().header)) return false;
       // Kafka would never read past the request at which a connection breaks.
@@ -222,14 +272,19 @@ class Connection final : public Machine {
   void start() {
     auto request = std::move(waiting_.front());
     waiting_.pop_front();
-    auto faults = strike(request);
+    const auto obstacle = obstacle_to_request(client_, request.header.api_key);
+    auto faults = obstacle.empty() ? strike(request) : nullptr;
     auto& call = calls_.emplace_back(client_, std::move(request.header), ++last_serial_);
     call.request_bytes_ = request.body.size();
     waiting_bytes_ -= call.request_bytes_;
     calls_bytes_ += call.request_bytes_;
     call.arrived_at_ = request.arrived_at;
     call.faults_ = std::move(faults);
+    call.charge_ = std::move(request.charge);
     if (request.abandoned) return call.respond_with({});
+    if (!obstacle.empty()) return call.hang_up(std::string(obstacle));
+    if (client_.session.stage == Session::Stage::open) call.spend(QuotaKind::request, request_cost);
+    if (is_produce(call.header_)) call.spend(QuotaKind::produce, static_cast<double>(call.request_bytes_));
     if (call.faults_ && call.faults_->hold_request) {
       call.faults_->held_body = std::move(request.body);
     } else {
@@ -286,16 +341,19 @@ class Connection final : public Machine {
   std::uint32_t last_serial_ = 0;
   std::optional<std::uint32_t> marker_;  // The serial of the last request that came before it.
   std::map<std::int64_t, SharedRequestRule> watched_;
-  Instant active_at_ = context_.now();
+  Instant opened_at_ = context_.now();
+  Instant active_at_ = opened_at_;
   Instant armed_for_ = Instant::max();
+  bool is_counted_ = false;
+  bool awaits_certificate_ = false;
   bool paused_ = false;
   bool closed_ = false;
   bool hung_up_ = false;
 };
 
-std::unique_ptr<Machine> make_connection(Context& context, std::shared_ptr<BrokerState> broker, SocketId socket,
-                                         const Endpoint& peer) {
-  return std::make_unique<Connection>(context, std::move(broker), socket, peer);
+std::unique_ptr<Machine> make_connection(Context& context, std::shared_ptr<BrokerState> broker,
+                                         const ListenerSettings* listener, SocketId socket, const Endpoint& peer) {
+  return std::make_unique<Connection>(context, std::move(broker), listener, socket, peer);
 }
 
 }  // namespace understudy

@@ -56,11 +56,21 @@ struct FetchSession {
       : broker(owner), id(session_id), uses_topic_ids(with_topic_ids) {
     ++broker.fetch_sessions;
   }
-  ~FetchSession() { --broker.fetch_sessions; }
+  ~FetchSession() {
+    --broker.fetch_sessions;
+    broker.session_partitions -= counted_partitions;
+  }
   FetchSession(const FetchSession&) = delete;
   FetchSession& operator=(const FetchSession&) = delete;
 
+  // Gives how many partitions all the broker's sessions now hold.
+  std::int64_t recount() {
+    const auto held = std::ssize(partitions.in_order());
+    return broker.session_partitions += held - std::exchange(counted_partitions, held);
+  }
+
   BrokerState& broker;
+  std::int64_t counted_partitions = 0;
   std::int32_t id;
   bool uses_topic_ids;
   std::int32_t next_epoch = 1;

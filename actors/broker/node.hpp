@@ -10,10 +10,15 @@
 
 namespace understudy {
 
-struct BrokerOptions {
-  SharedSettings settings;
+// Where one of a broker's listeners is.
+struct ListenerPort {
   std::int32_t port = 0;  // From Runtime::reserve_port.
   Endpoint advertised;
+};
+
+struct BrokerOptions {
+  SharedSettings settings;
+  std::vector<ListenerPort> listeners;  // In the order of those in the settings.
   std::optional<std::string> rack;
   // Brokers that are starting together with this one. The first controller waits a little for them to register, so
   // that restarting a cluster moves no leader and shrinks no ISR.

@@ -1,24 +1,12 @@
-// The schemas give like fields like names, so one walk by name serves every API.
 #include "actors/broker/refusal.hpp"
 
 #include <algorithm>
 
 #include "actors/broker/call_faults.hpp"
-#include "protocol/kafka/all.hpp"
-#include "protocol/malformed.hpp"
+#include "actors/broker/echo.hpp"
 
 namespace understudy {
 namespace {
-
-template <class T>
-std::span<const T> items(const std::vector<T>& list) {
-  return list;
-}
-
-template <class T>
-std::span<const T> items(const std::optional<std::vector<T>>& list) {
-  return list ? items(*list) : std::span<const T>();
-}
 
 std::string text_of(const std::optional<std::string>& text) { return text.value_or(""); }
 
@@ -64,7 +52,7 @@ void note(RequestSubject& subject, [[maybe_unused]] const Request& request, cons
   }
   if constexpr (requires { request.group_id; }) subject.groups.push_back(request.group_id);
   if constexpr (requires { request.group_ids; }) subject.groups = request.group_ids;
-  if constexpr (requires { request.resource_name; }) {
+  if constexpr (requires { std::string{request.resource_name}; }) {
     if (request.resource_type == raw(ResourceType::topic)) subject.parts.push_back({request.resource_name});
     if (request.resource_type == raw(ResourceType::group)) subject.groups.push_back(request.resource_name);
   }
@@ -84,63 +72,11 @@ void note_session(RequestSubject& subject, const kafka::FetchRequest& request, c
   }
 }
 
-// NOLINTBEGIN(bugprone-macro-parentheses): the arguments are the names of fields.
-#define UNDERSTUDY_ECHO(from, to) \
-  if constexpr (requires {        \
-                  asked.from;     \
-                  answer.to;      \
-                })                \
-  answer.to = asked.from
-#define UNDERSTUDY_ECHO_EACH(from, to)                                                      \
-  if constexpr (requires {                                                                  \
-                  asked.from;                                                               \
-                  answer.to;                                                                \
-                }) {                                                                        \
-    for (const auto& part : items(asked.from)) echo(part, answer.to.emplace_back(), error); \
-  }
-// NOLINTEND(bugprone-macro-parentheses)
-
-// Gives the answer an entry for each thing asked about, with its name and the error.
-template <class Asked, class Answer>
-void echo([[maybe_unused]] const Asked& asked, [[maybe_unused]] Answer& answer, [[maybe_unused]] ErrorCode error) {
-  if constexpr (requires { answer.error_code; }) answer.error_code = error;
-  if constexpr (requires { answer.offset; }) answer.offset = -1;
-  if constexpr (requires { answer.port; }) answer.port = -1;
-  if constexpr (std::is_same_v<Asked, std::int32_t>) {
-    if constexpr (requires { answer.index; }) answer.index = asked;
-  } else if constexpr (std::is_same_v<Asked, std::string>) {
-    if constexpr (requires { answer.name; }) answer.name = asked;
-    if constexpr (requires { answer.key; }) answer.key = asked;
-    if constexpr (requires { answer.group_id; }) answer.group_id = asked;
-    if constexpr (requires { answer.transactional_id; }) answer.transactional_id = asked;
-  } else {
-    UNDERSTUDY_ECHO(name, name);
-    UNDERSTUDY_ECHO(topic_id, topic_id);
-    UNDERSTUDY_ECHO(index, index);
-    UNDERSTUDY_ECHO(group_id, group_id);
-    UNDERSTUDY_ECHO(member_id, member_id);
-    UNDERSTUDY_ECHO(transactional_id, transactional_id);
-    UNDERSTUDY_ECHO(resource_type, resource_type);
-    UNDERSTUDY_ECHO(resource_name, resource_name);
-    if constexpr (requires { answer.topics; }) {
-      UNDERSTUDY_ECHO(producer_id, producer_id);
-    }
-    UNDERSTUDY_ECHO_EACH(topics, topics)
-    UNDERSTUDY_ECHO_EACH(topic_names, topics)
-    UNDERSTUDY_ECHO_EACH(partitions, partitions)
-    UNDERSTUDY_ECHO_EACH(groups, groups)
-    UNDERSTUDY_ECHO_EACH(group_ids, groups)
-    UNDERSTUDY_ECHO_EACH(coordinator_keys, coordinators)
-    UNDERSTUDY_ECHO_EACH(resources, results)
-    UNDERSTUDY_ECHO_EACH(transactions, transactions)
-    UNDERSTUDY_ECHO_EACH(transactional_ids, transactions)
-    UNDERSTUDY_ECHO_EACH(markers, markers)
-  }
-}
-
 template <class Response>
-void fail_every_topic(Response& response, const ClusterView& view, ErrorCode error) {
-  for (const auto& topic : view.topics()) {
+void fail_every_topic(Response& response, const Call& call, ErrorCode error) {
+  const auto view = call.view();
+  for (const auto& topic : view->topics()) {
+    if (!call.may(AclOperation::describe, AclResource::topic, topic->info.name)) continue;
     response.topics.push_back({.error_code = error, .name = topic->info.name, .topic_id = topic->info.id});
   }
 }
@@ -152,25 +88,24 @@ void complete(const auto& /*request*/, auto& /*response*/, Call& /*call*/, Error
 // Clients ignore metadata that has no brokers, and take an error at the top for a reason to start afresh.
 void complete(const kafka::MetadataRequest& request, kafka::MetadataResponse& response, Call& call, ErrorCode error) {
   const auto view = call.view();
-  for (const auto& broker : view->brokers) {
-    response.brokers.push_back({broker.id, broker.endpoint.host, broker.endpoint.port, broker.rack});
-  }
+  list_brokers(call.client(), *view, response.brokers);
   response.cluster_id = view->cluster_id;
   response.controller_id = view->controller;
-  if (!request.topics || (call.version() == 0 && request.topics->empty())) fail_every_topic(response, *view, error);
+  if (!request.topics || (call.version() == 0 && request.topics->empty())) fail_every_topic(response, call, error);
   if (!response.topics.empty() && error != ErrorCode::rebootstrap_required) response.error_code = ErrorCode::none;
 }
 
 void complete(const kafka::DescribeTopicPartitionsRequest& request, kafka::DescribeTopicPartitionsResponse& response,
               Call& call, ErrorCode error) {
-  if (request.topics.empty()) fail_every_topic(response, *call.view(), error);
+  if (request.topics.empty()) fail_every_topic(response, call, error);
 }
 
 // The early versions have no place for an error but a directory.
 void complete(const kafka::DescribeLogDirsRequest& /*request*/, kafka::DescribeLogDirsResponse& response, Call& call,
               ErrorCode error) {
   constexpr std::int16_t first_version_with_error = 3;
-  if (call.version() < first_version_with_error) response.results.push_back({.error_code = error});
+  if (call.version() < first_version_with_error && error != ErrorCode::cluster_authorization_failed)
+    response.results.push_back({.error_code = error});
 }
 
 void complete(const kafka::AlterReplicaLogDirsRequest& request, kafka::AlterReplicaLogDirsResponse& response,
@@ -183,19 +118,6 @@ void complete(const kafka::AlterReplicaLogDirsRequest& request, kafka::AlterRepl
 bool is_fetch_session_error(ErrorCode error) {
   return error == ErrorCode::fetch_session_id_not_found || error == ErrorCode::invalid_fetch_session_epoch ||
          error == ErrorCode::fetch_session_topic_id_error;
-}
-
-// Gives false if the request is not one of these, or cannot be read.
-template <class... Requests>
-bool with_request(kafka::MessageTypes<Requests...> /*types*/, const kafka::RequestHeader& header, const Bytes& body,
-                  const auto& use) {
-  try {
-    return (
-        (header.api_key == Requests::api.key && (use(kafka::decode_body<Requests>(body, header.api_version)), true)) ||
-        ...);
-  } catch (const Malformed&) {
-    return false;
-  }
 }
 
 }  // namespace
@@ -227,6 +149,11 @@ bool refuse(Call& call, const Bytes& body) {
   const auto key = call.header().api_key;
   const bool breaks_session = is_fetch_session_error(error) && call.version() >= first_fetch_version_with_sessions;
   if (key == kafka::ProduceRequest::api.key || (key == kafka::FetchRequest::api.key && !breaks_session)) return false;
+  return refuse_with(call, body, error);
+}
+
+bool refuse_with(Call& call, const Bytes& body, ErrorCode error) {
+  const auto key = call.header().api_key;
   return with_request(kafka::AllRequests(), call.header(), body, [&]<class Request>(const Request& request) {
     typename Request::Response response;
     echo(request, response, error);

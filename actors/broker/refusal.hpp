@@ -28,6 +28,9 @@ struct RequestSubject {
 // Empty for a request that cannot be read. An incremental Fetch is also about all that its session holds.
 [[nodiscard]] RequestSubject subject_of(const Client& client, const kafka::RequestFrame& request);
 
+// Answers with the error wherever a client would look for it. Gives false if the request cannot be read.
+bool refuse_with(Call& call, const Bytes& body, ErrorCode error);
+
 // These two are for a call that a fault struck.
 
 // Answers with its error, if it has one, wherever a client would look for it. Gives false if the request is for its

@@ -7,11 +7,13 @@
 #include <string>
 #include <vector>
 
+#include "actors/broker/node.hpp"
 #include "actors/cluster/condition.hpp"
 #include "actors/cluster/fault.hpp"
 #include "actors/cluster/status.hpp"
 #include "runtime/log/limits.hpp"
 #include "runtime/script/script.hpp"
+#include "runtime/security/login.hpp"
 #include "runtime/settings/settings.hpp"
 
 namespace understudy {
@@ -24,7 +26,8 @@ struct BrokerSpec {
   std::int32_t port = 0;  // From Runtime::reserve_port.
   Endpoint advertised;
   SharedSettings settings;
-  Endpoint link;  // In a distributed cluster.
+  Endpoint link;                                // In a distributed cluster.
+  std::vector<ListenerPort> further_listeners;  // `port` and `advertised` are those of the first.
 };
 
 struct PartitionLayout {
@@ -44,14 +47,16 @@ struct ClusterSpec {
   std::vector<BrokerSpec> brokers;
   SharedSettings settings;  // For the nodes that are not brokers.
   LogStoreLimits store_limits;
-  std::vector<TopicRequest> topics;       // For whoever starts or resets the cluster to make.
-  std::string listen_host = "127.0.0.1";  // Where an added broker's port is reserved.
-  std::int32_t zookeeper_port = 0;        // From Runtime::reserve_port. With 0, clients cannot reach ZooKeeper.
-  std::vector<NodeId> voters;             // In KRaft mode: controller nodes, or else brokers. Sorted.
+  std::vector<TopicRequest> topics;                    // For whoever starts or resets the cluster to make.
+  std::vector<std::string> listen_hosts{"127.0.0.1"};  // For each listener, where an added broker's port is reserved.
+  std::int32_t zookeeper_port = 0;  // From Runtime::reserve_port. With 0, clients cannot reach ZooKeeper.
+  std::vector<NodeId> voters;       // In KRaft mode: controller nodes, or else brokers. Sorted.
 
   // In a distributed cluster, the one node of this process. The other brokers come and go with their links.
   std::optional<NodeId> home;
   bool takes_faults = true;
+
+  Login login;  // For operations that the process carries out through the first listener.
 };
 
 inline constexpr Address cluster_address{.node = operator_node, .role = Role::cluster};

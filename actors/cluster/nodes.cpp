@@ -93,10 +93,11 @@ void Nodes::start(const std::vector<NodeId>& nodes) {
       continue;
     }
     const auto& broker = *std::ranges::find(spec_.brokers, node, &BrokerSpec::id);
+    auto listeners = broker.further_listeners;
+    listeners.insert(listeners.begin(), {broker.port, broker.advertised});
     life.incarnation = runtime_.start_node(node, Role::broker,
                                            broker_node({.settings = broker.settings,
-                                                        .port = broker.port,
-                                                        .advertised = broker.advertised,
+                                                        .listeners = std::move(listeners),
                                                         .rack = broker.rack,
                                                         .starting_together = brokers,
                                                         .store_limits = spec_.store_limits,
@@ -163,7 +164,12 @@ BrokerSpec Nodes::add(BrokerSpec broker) {
   if (std::ranges::count(spec_.voters, raw(broker.id), shown_id) > 0) {
     throw ClusterError(fmt::format("{} is a controller's id", raw(broker.id)));
   }
-  broker.port = reserve_port(broker.port);
+  const auto highest = std::ranges::max_element(spec_.brokers, {}, &BrokerSpec::port)->port;
+  broker.port = reserve_port(spec_.listen_hosts.front(), broker.port, highest);
+  for (auto host = spec_.listen_hosts.begin(); const auto& other : last.further_listeners) {
+    const auto port = reserve_port(*++host, 0, other.port);
+    broker.further_listeners.push_back({port, {other.advertised.host, port}});
+  }
   if (broker.advertised.host.empty()) broker.advertised = {last.advertised.host, broker.port};
   if (!broker.settings) broker.settings = spec_.settings;
   spec_.brokers.insert(std::ranges::lower_bound(spec_.brokers, broker.id, {}, &BrokerSpec::id), broker);
@@ -172,18 +178,18 @@ BrokerSpec Nodes::add(BrokerSpec broker) {
   return broker;
 }
 
-std::int32_t Nodes::reserve_port(std::int32_t wanted) {
-  const auto next = std::ranges::max_element(spec_.brokers, {}, &BrokerSpec::port)->port + 1;
+std::int32_t Nodes::reserve_port(const std::string& host, std::int32_t wanted, std::int32_t after) {
+  const auto next = after + 1;
   const auto choices = wanted != 0 ? std::vector{wanted} : std::vector{next <= port_max ? next : 0, 0};
   std::string cause;
   for (const auto port : choices) {
     try {
-      return runtime_.reserve_port(spec_.listen_host, port);
+      return runtime_.reserve_port(host, port);
     } catch (const std::system_error& error) {
       cause = error.code().message();
     }
   }
-  throw ClusterError(fmt::format("cannot listen on {}:{}: {}", printable(spec_.listen_host), wanted, cause));
+  throw ClusterError(fmt::format("cannot listen on {}:{}: {}", printable(host), wanted, cause));
 }
 
 void Nodes::check_removable(NodeId broker) const {
@@ -201,6 +207,7 @@ void Nodes::remove(NodeId broker) {
   runtime_.wipe_disk(broker);
   const auto spec = std::ranges::find(spec_.brokers, broker, &BrokerSpec::id);
   runtime_.release_port(spec->port);
+  for (const auto& listener : spec->further_listeners) runtime_.release_port(listener.port);
   spec_.brokers.erase(spec);
   lives_.erase(broker);
 }

@@ -52,7 +52,7 @@ class Nodes {
 
   [[nodiscard]] bool is_in_state(const Address& node, NodeState state) const;
   void check_can_resize() const;
-  [[nodiscard]] std::int32_t reserve_port(std::int32_t wanted);
+  [[nodiscard]] std::int32_t reserve_port(const std::string& host, std::int32_t wanted, std::int32_t after);
 
   Runtime& runtime_;
   ClusterSpec spec_;

@@ -60,27 +60,14 @@ Failure check_resource(const Draft& draft, ResourceSettings& resource) {
       name = std::to_string(*id);
       return {};
     }
+    case ResourceType::access:
+      break;
   }
   return invalid(fmt::format("Unknown resource type {}", int{raw(resource.type)}));
 }
 
-Failure check_size(const Properties& overrides) {
-  std::size_t bytes = 0;
-  for (const auto& [name, value] : overrides) {
-    bytes += name.size() + value.size();
-    if (value.size() <= value_bytes_max) continue;
-    return {
-        ErrorCode::invalid_config,
-        fmt::format("The configuration value cannot be added because it exceeds the maximum value size of {} bytes.",
-                    value_bytes_max)};
-  }
-  if (bytes <= resource_bytes_max) return {};
-  return {ErrorCode::invalid_config,
-          fmt::format("A resource's settings may take at most {} bytes.", resource_bytes_max)};
-}
-
 Failure check_result(const Draft& draft, const ResourceSettings& resource) {
-  if (auto failure = check_size(resource.overrides)) return failure;
+  if (auto failure = check_settings_size(resource.overrides)) return failure;
   if (resource.type == ResourceType::broker) return check_broker_overrides(resource.overrides, !resource.name.empty());
   if (resource.type == ResourceType::group) return check_group_overrides(draft.settings(), resource.overrides);
   if (auto failure = check_topic_overrides(resource.overrides)) return failure;
@@ -118,6 +105,21 @@ typename Request::Response alter_each(Draft& draft, const Request& request, bool
 }
 
 }  // namespace
+
+Failure check_settings_size(const Properties& overrides) {
+  std::size_t bytes = 0;
+  for (const auto& [name, value] : overrides) {
+    bytes += name.size() + value.size();
+    if (value.size() <= value_bytes_max) continue;
+    return {
+        ErrorCode::invalid_config,
+        fmt::format("The configuration value cannot be added because it exceeds the maximum value size of {} bytes.",
+                    value_bytes_max)};
+  }
+  if (bytes <= resource_bytes_max) return {};
+  return {ErrorCode::invalid_config,
+          fmt::format("A resource's settings may take at most {} bytes.", resource_bytes_max)};
+}
 
 kafka::AlterConfigsResponse decide_alter_configs(Draft& draft, const kafka::AlterConfigsRequest& request,
                                                  std::int16_t /*version*/) {

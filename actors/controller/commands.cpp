@@ -16,7 +16,7 @@ class CommandBatch {
 
   void add_settings(ResourceSettings resource) {
     if (resource.type == ResourceType::topic) return add_topic(image_.find_topic(resource.name)->info);
-    if (resource.type == ResourceType::group || resource.name.empty() ||
+    if (resource.type != ResourceType::broker || resource.name.empty() ||
         resource.name == std::to_string(raw(broker_))) {
       metadata_.settings.push_back(std::move(resource));
     }

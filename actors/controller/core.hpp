@@ -57,6 +57,9 @@ void decide_rebalance(Draft& draft);
 // For a deletion that is already marked in the store. It is over with the topic's RemoveTopicRecord.
 [[nodiscard]] Failure decide_marked_deletion(Draft& draft, const std::string& topic);
 
+// That the cluster would stay within max.partitions.
+[[nodiscard]] Failure check_room_for_partitions(const Draft& draft, std::size_t added);
+
 // Adds partitions that have been checked, and elects their first leaders.
 void decide_growth(Draft& draft, TopicGrownRecord record);
 

@@ -5,6 +5,7 @@
 #include "actors/controller/commands.hpp"
 #include "actors/controller/forwarded.hpp"
 #include "actors/controller/placement.hpp"
+#include "actors/coordinator/internal_topics.hpp"
 #include "protocol/topic_name.hpp"
 #include "runtime/text.hpp"
 
@@ -219,6 +220,7 @@ Failure plan_growth(Draft& draft, const kafka::CreatePartitionsRequest::Topic& w
                     wanted.assignments->size()));
   }
   if (added > allowance) return too_many_partitions();
+  if (auto failure = check_room_for_partitions(draft, static_cast<std::size_t>(added))) return failure;
   allowance -= added;
   record.topic = topic->info.id;
   auto& assignment = record.assignment;
@@ -250,6 +252,12 @@ Failure check_assigned_brokers(const ClusterImage& image, std::vector<NodeId> re
   return {};
 }
 
+Failure check_room_for_partitions(const Draft& draft, std::size_t added) {
+  const auto limit = draft.settings().limits.partitions;
+  if (std::cmp_less_equal(draft.image().partition_count() + added, limit)) return {};
+  return {ErrorCode::policy_violation, fmt::format("The cluster would have more than max.partitions, {}.", limit)};
+}
+
 void decide_growth(Draft& draft, TopicGrownRecord record) {
   const auto id = record.topic;
   draft.add(std::move(record));
@@ -276,6 +284,9 @@ kafka::CreateTopicsResponse decide_create_topics(Draft& draft, const kafka::Crea
       failure = {ErrorCode::invalid_request, "Duplicate topic name."};
     } else {
       failure = plan(draft, topic, record);
+      // Groups and transactions go on working in a full cluster.
+      if (!failure && !is_internal_topic(topic.name))
+        failure = check_room_for_partitions(draft, record.assignment.size());
     }
     response.topics.push_back(failure ? failed(topic.name, failure) : succeeded(draft.settings(), record, version));
     if (!failure && !request.validate_only) create(draft, std::move(record));

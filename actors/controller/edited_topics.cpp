@@ -8,6 +8,7 @@
 #include "actors/zookeeper/ops.hpp"
 #include "actors/zookeeper/report.hpp"
 #include "protocol/malformed.hpp"
+#include "runtime/sort_unique.hpp"
 #include "runtime/text.hpp"
 
 namespace understudy {
@@ -101,8 +102,7 @@ void EditedTopics::look() {
   for (auto& [name, suspect] : *round) {
     suspect.revision = revision_of(name);
     auto& partitions = suspect.partitions;
-    std::ranges::sort(partitions);
-    partitions.erase(std::ranges::unique(partitions).begin(), partitions.end());
+    sort_unique(partitions);
     for (const auto* parent : {znodes::topics, znodes::topic_configs, znodes::topic_deletions}) {
       ops.push_back(zk::get_data(znodes::child(parent, name)));
     }

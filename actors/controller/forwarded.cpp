@@ -29,6 +29,10 @@ constexpr std::array forwarded_apis{
     row<kafka::ElectLeadersRequest, decide_elect_leaders>,
     row<kafka::AlterPartitionReassignmentsRequest, decide_alter_reassignments>,
     row<kafka::ListPartitionReassignmentsRequest, decide_list_reassignments>,
+    row<kafka::CreateAclsRequest, decide_create_acls>,
+    row<kafka::DeleteAclsRequest, decide_delete_acls>,
+    row<kafka::AlterClientQuotasRequest, decide_alter_quotas>,
+    row<kafka::AlterUserScramCredentialsRequest, decide_alter_credentials>,
 };
 
 }  // namespace

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "actors/controller/core.hpp"
+#include "protocol/kafka/access.hpp"
 #include "protocol/kafka/configs.hpp"
 #include "protocol/kafka/leadership.hpp"
 #include "protocol/kafka/topics.hpp"
@@ -30,5 +31,17 @@ namespace understudy {
     Draft& draft, const kafka::AlterPartitionReassignmentsRequest& request, std::int16_t version);
 [[nodiscard]] kafka::ListPartitionReassignmentsResponse decide_list_reassignments(
     Draft& draft, const kafka::ListPartitionReassignmentsRequest& request, std::int16_t version);
+[[nodiscard]] kafka::CreateAclsResponse decide_create_acls(Draft& draft, const kafka::CreateAclsRequest& request,
+                                                           std::int16_t version);
+[[nodiscard]] kafka::DeleteAclsResponse decide_delete_acls(Draft& draft, const kafka::DeleteAclsRequest& request,
+                                                           std::int16_t version);
+[[nodiscard]] kafka::AlterClientQuotasResponse decide_alter_quotas(Draft& draft,
+                                                                   const kafka::AlterClientQuotasRequest& request,
+                                                                   std::int16_t version);
+[[nodiscard]] kafka::AlterUserScramCredentialsResponse decide_alter_credentials(
+    Draft& draft, const kafka::AlterUserScramCredentialsRequest& request, std::int16_t version);
+
+// That one resource's settings fit in a znode.
+[[nodiscard]] Failure check_settings_size(const Properties& overrides);
 
 }  // namespace understudy

@@ -160,8 +160,9 @@ void ClusterImage::replay(const SettingsRecord& record) {
   }
 }
 
-void ClusterImage::grow(TopicImage& topic, const TopicRecord& record) const {
+void ClusterImage::grow(TopicImage& topic, const TopicRecord& record) {
   const auto& assignment = record.assignment;
+  partition_count_ += assignment.size() - topic.partitions.size();
   INVARIANT(!topic.hidden && assignment.size() > topic.partitions.size());
   topic.partitions.reserve(assignment.size());
   while (topic.partitions.size() < assignment.size()) {
@@ -186,6 +187,7 @@ void ClusterImage::replay(const PartitionRecord& record) {
 void ClusterImage::replay(const DeleteTopicRecord& record) {
   auto& topic = topics_.at(record.topic);
   topic.hidden = true;
+  partition_count_ -= topic.partitions.size();
   by_collision_name_.erase(collision_name(topic.info.name));
   for (auto& partition : topic.partitions) {
     move_to(partition.phase, PartitionPhase::offline);

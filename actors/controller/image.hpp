@@ -73,11 +73,14 @@ class ClusterImage {
   // The last handled registration of every broker that has joined, and has not been forgotten.
   [[nodiscard]] const std::map<NodeId, HandledRegistration>& known_brokers() const { return known_brokers_; }
 
-  // Of each broker and group that has any.
+  // Of each resource but a topic that has any.
   using Overrides = std::map<std::pair<ResourceType, std::string>, Properties>;
   [[nodiscard]] const Overrides& overrides() const { return overrides_; }
   // Empty for a resource that does not exist.
   [[nodiscard]] const Properties& overrides_of(ResourceType type, const std::string& name) const;
+
+  // Of the visible topics.
+  [[nodiscard]] std::size_t partition_count() const { return partition_count_; }
 
   [[nodiscard]] ProducerId next_producer_id() const { return next_producer_id_; }
   // Empty in ZooKeeper mode, where the registrars keep it.
@@ -98,7 +101,7 @@ class ClusterImage {
   void replay(const BrokerForgottenRecord& record);
   void replay(const NoOpRecord& /*record*/) {}
   void replay(const ClusterIdRecord& record) { cluster_id_ = record.cluster_id; }
-  void grow(TopicImage& topic, const TopicRecord& record) const;
+  void grow(TopicImage& topic, const TopicRecord& record);
   void follow_brokers(PartitionImage& partition) const;
   void follow_brokers(TopicImage& topic) const;
 
@@ -109,6 +112,7 @@ class ClusterImage {
   std::map<NodeId, HandledRegistration> known_brokers_;
   std::set<NodeId> stopping_brokers_;
   Overrides overrides_;
+  std::size_t partition_count_ = 0;
   ProducerId next_producer_id_ = 0;
   std::string cluster_id_;
 };

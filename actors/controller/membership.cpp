@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "protocol/messages/control.hpp"
+#include "runtime/sort_unique.hpp"
 
 namespace understudy {
 
@@ -15,13 +16,12 @@ bool Registration::follow(const Message& message) {
   if (failed == nullptr) return false;
   if (failed->damaged) return true;
   offline.insert(offline.end(), failed->partitions.begin(), failed->partitions.end());
-  std::ranges::sort(offline);
-  offline.erase(std::ranges::unique(offline).begin(), offline.end());
+  sort_unique(offline);
   return true;
 }
 
 BrokerRegistration Registration::of(const Context& context) const {
-  return {.info = {context.node(), no_broker_epoch, endpoint, rack, link},
+  return {.info = {context.node(), no_broker_epoch, endpoint, rack, link, listeners},
           .incarnation = context.self().incarnation,
           .directory_id = directory_id,
           .damaged = damaged,

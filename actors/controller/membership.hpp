@@ -21,6 +21,7 @@ struct Registration {
   std::vector<PartitionId> offline;  // Replicas in a log directory that has failed. ReplicasFailed adds to them.
   bool lost_unsynced = false;
   Endpoint link;
+  std::vector<NamedEndpoint> listeners;
 
   // Takes in a DamageHandled or a ReplicasFailed, and says whether the message is one.
   bool follow(const Message& message);

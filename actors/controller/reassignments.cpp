@@ -103,6 +103,9 @@ Failure decide_edited_assignment(Draft& draft, const std::string& topic, const A
     if (failure) return {failure.code, fmt::format("Partition {}: {}", index, failure.message)};
     if (!is_new) changed.push_back(index);
   }
+  if (edited.size() > partitions.size()) {
+    if (auto failure = check_room_for_partitions(draft, edited.size() - partitions.size())) return failure;
+  }
   for (const auto index : changed) reassign_partition(draft, partitions[index], edited[index]);
   if (edited.size() == partitions.size()) return {};
   TopicGrownRecord grown{found->info.id, edited};

@@ -49,7 +49,7 @@ void ZkStore::load(Loaded done) {
   read({zk::get_data(znodes::producer_id_block), zk::exists(znodes::write_chain),
         zk::get_children(znodes::broker_configs), zk::get_children(znodes::group_configs),
         zk::get_children(znodes::handled_brokers), zk::get_children(znodes::topic_copies),
-        zk::get_children(znodes::topics)},
+        zk::get_children(znodes::topics), zk::get_children(znodes::access)},
        [this, load = std::make_shared<Load>(Load{std::move(done)})](std::vector<ZkResult>& results) {
          if (const auto& block = results[0].data; !block.empty()) {
            load->records.emplace_back(
@@ -58,6 +58,7 @@ void ZkStore::load(Loaded done) {
          chain_version_ = results[1].stat.version;
          load_settings(load, ResourceType::broker, std::move(results[2].children));
          load_settings(load, ResourceType::group, std::move(results[3].children));
+         load_settings(load, ResourceType::access, std::move(results[7].children));
          load_handled(load, std::move(results[4].children));
          auto& copied = results[5].children;
          std::ranges::sort(copied);
@@ -69,7 +70,7 @@ void ZkStore::load(Loaded done) {
 }
 
 void ZkStore::load_settings(const std::shared_ptr<Load>& load, ResourceType type, std::vector<std::string> names) {
-  const auto* parent = type == ResourceType::broker ? znodes::broker_configs : znodes::group_configs;
+  const auto* parent = znodes::configs_of(type);
   auto ops = reads_of(parent, names);
   read(std::move(ops), [this, load, type, parent, names = std::move(names)](std::vector<ZkResult>& results) {
     for (auto next = results.begin(); const auto& name : names) {

@@ -6,6 +6,7 @@
 #include <nlohmann/json.hpp>
 
 #include "protocol/malformed.hpp"
+#include "runtime/security/listeners.hpp"
 #include "runtime/text.hpp"
 
 namespace understudy::znodes {
@@ -77,6 +78,10 @@ std::vector<PartitionId> partitions_in(const Json& json) {
   return partitions;
 }
 
+std::vector<NamedEndpoint> default_listener(const BrokerInfo& broker) {
+  return {{"PLAINTEXT", broker.endpoint, "PLAINTEXT"}};
+}
+
 using ReplicasByPartition = std::map<std::int32_t, std::vector<NodeId>>;
 
 std::string format_moves(const ReplicasByPartition& moves) {
@@ -145,17 +150,22 @@ std::string format_controller(NodeId broker, Timestamp now) {
 
 std::string format_broker(const BrokerRegistration& broker, Timestamp now) {
   const auto& info = broker.info;
-  return fmt::format(
-      R"({{"version":5,"host":{},"port":{},"endpoints":[{}],"listener_security_protocol_map":{{"PLAINTEXT":)"
-      R"("PLAINTEXT"}},"jmx_port":-1,"timestamp":"{}","features":{{}},{}{}"incarnation":{},"directory_id":"{}",)"
-      R"("damaged":[{}],"offline":[{}]}})",
-      json_string(info.endpoint.host), info.endpoint.port, json_string("PLAINTEXT://" + info.endpoint.text()), now,
-      info.rack ? fmt::format(R"("rack":{},)", json_string(*info.rack)) : "",
-      info.link.port == 0
-          ? ""
-          : fmt::format(R"("link_host":{},"link_port":{},)", json_string(info.link.host), info.link.port),
-      broker.incarnation, broker.directory_id.text(), format_partitions(broker.damaged),
-      format_partitions(broker.offline));
+  std::vector<std::string> endpoints;
+  std::vector<std::string> protocols;
+  for (const auto& [name, endpoint, protocol] : info.listeners.empty() ? default_listener(info) : info.listeners) {
+    endpoints.push_back(json_string(name + "://" + endpoint.text()));
+    protocols.push_back(json_string(name) + ':' + json_string(protocol));
+  }
+  return fmt::format(R"({{"version":5,"host":{},"port":{},"endpoints":[{}],"listener_security_protocol_map":{{{}}},)"
+                     R"("jmx_port":-1,"timestamp":"{}","features":{{}},{}{}"incarnation":{},"directory_id":"{}",)"
+                     R"("damaged":[{}],"offline":[{}]}})",
+                     json_string(info.endpoint.host), info.endpoint.port, join(endpoints, ","), join(protocols, ","),
+                     now, info.rack ? fmt::format(R"("rack":{},)", json_string(*info.rack)) : "",
+                     info.link.port == 0 ? ""
+                                         : fmt::format(R"("link_host":{},"link_port":{},)", json_string(info.link.host),
+                                                       info.link.port),
+                     broker.incarnation, broker.directory_id.text(), format_partitions(broker.damaged),
+                     format_partitions(broker.offline));
 }
 
 BrokerRegistration parse_broker(std::string_view data, NodeId id, BrokerEpoch epoch) {
@@ -163,6 +173,12 @@ BrokerRegistration parse_broker(std::string_view data, NodeId id, BrokerEpoch ep
     BrokerRegistration broker{.info = {id, epoch, {text_of(json.at("host")), json.at("port").get<std::int32_t>()}},
                               .incarnation = Incarnation{json.at("incarnation").get<std::uint32_t>()},
                               .directory_id = uuid_of(json.at("directory_id"))};
+    for (const auto& url : list_of(json.at("endpoints"))) {
+      auto listener = require(parse_named_endpoint(text_of(url)), "an endpoint");
+      listener.protocol = text_of(json.at("listener_security_protocol_map").at(listener.name));
+      broker.info.listeners.push_back(std::move(listener));
+    }
+    if (broker.info.listeners == default_listener(broker.info)) broker.info.listeners.clear();
     if (json.contains("rack")) broker.info.rack = text_of(json.at("rack"));
     if (json.contains("link_host"))
       broker.info.link = {text_of(json.at("link_host")), json.at("link_port").get<std::int32_t>()};
@@ -210,32 +226,19 @@ TopicRecord parse_topic(std::string_view data, std::string name) {
   });
 }
 
+const char* configs_of(ResourceType type) {
+  if (type == ResourceType::topic) return topic_configs;
+  if (type == ResourceType::access) return access;
+  return type == ResourceType::broker ? broker_configs : group_configs;
+}
+
 std::string config_of(ResourceType type, std::string_view name) {
   if (type == ResourceType::topic) return child(topic_configs, name);
-  std::string encoded(name.empty() ? default_entity : "");
-  for (const unsigned char letter : name) {
-    // No znode may be called . or ..
-    const bool plain =
-        std::isalnum(letter) != 0 || letter == '-' || letter == '_' || (letter == '.' && !encoded.empty());
-    encoded += plain ? std::string(1, static_cast<char>(letter)) : fmt::format("%{:02X}", letter);
-  }
-  return child(type == ResourceType::broker ? broker_configs : group_configs, encoded);
+  return child(configs_of(type), name.empty() ? std::string(default_entity) : url_encoded(name));
 }
 
 std::string parse_config_name(std::string_view znode_name) {
-  if (znode_name == default_entity) return {};
-  const auto parts = split(znode_name, '%');
-  std::string name(parts.front());
-  for (const auto part : std::span(parts).subspan(1)) {
-    std::uint8_t letter = 0;
-    const auto digits = part.substr(0, 2);
-    if (digits.size() < 2 || std::from_chars(digits.begin(), digits.end(), letter, 16).ptr != digits.end()) {
-      throw Malformed("its name is not URL-encoded");
-    }
-    name += static_cast<char>(letter);
-    name += part.substr(2);
-  }
-  return name;
+  return znode_name == default_entity ? "" : require(url_decoded(znode_name), "the URL-encoding of its name");
 }
 
 std::string format_config(const Properties& overrides) {

@@ -28,6 +28,7 @@ inline constexpr const char* features = "/feature";
 inline constexpr const char* producer_id_block = "/latest_producer_id_block";
 inline constexpr const char* own_root = "/understudy";
 inline constexpr const char* topic_copies = "/understudy/topics";
+inline constexpr const char* access = "/understudy/access";
 inline constexpr const char* handled_brokers = "/understudy/brokers";
 // Each write of a controller raises this one's version, on condition of the write before.
 inline constexpr const char* write_chain = "/understudy/write_chain";
@@ -40,7 +41,7 @@ inline constexpr std::array skeleton{
     "/config", config_changes, topic_configs, broker_configs, group_configs,
     "/config/clients", "/config/users", "/config/ips",
     "/cluster", "/consumers", features, "/isr_change_notification", "/log_dir_event_notification", producer_id_block,
-    own_root, topic_copies, handled_brokers, write_chain,
+    own_root, topic_copies, handled_brokers, access, write_chain,
     "/zookeeper", "/zookeeper/config", "/zookeeper/quota",
 };
 // clang-format on
@@ -79,6 +80,7 @@ inline constexpr std::array editable{topics, "/admin", "/config"};
 [[nodiscard]] TopicRecord parse_topic(std::string_view data, std::string name);
 
 // A broker's default is called <default>. Other names are URL-encoded, as Kafka does with those of users.
+[[nodiscard]] const char* configs_of(ResourceType type);
 [[nodiscard]] std::string config_of(ResourceType type, std::string_view name);
 [[nodiscard]] std::string parse_config_name(std::string_view znode_name);
 [[nodiscard]] std::string format_config(const Properties& overrides);

@@ -97,6 +97,17 @@ void Coordinator::reply(const Sender& to, Message message) {
   held_.push_back({undecided, to, std::move(message)});
 }
 
+bool Coordinator::is_full(std::size_t held, std::int32_t limit, std::string_view name) {
+  const auto known = view();
+  const auto* topic = known->topic(context_.self().topic);
+  if (topic == nullptr || std::cmp_less(held * topic->partitions.size(), limit)) return false;
+  if (!std::exchange(has_been_full_, true)) {
+    context_.log(LogLevel::warning, "{}-{} holds its share of {}, {}, and refuses more", topic->info.name,
+                 context_.self().index, name, limit);
+  }
+  return true;
+}
+
 void Coordinator::after_commit(std::function<void()> then) {
   held_.push_back({.until = undecided, .then = std::move(then)});
 }

@@ -67,6 +67,8 @@ class Coordinator final : public Machine {
   void reply(const Sender& to, Message message);
   // Runs `then` at the time when such a reply would leave, unless the state ends first. It may write and reply.
   void after_commit(std::function<void()> then);
+  // Whether it holds its even share of what the setting `name` allows the cluster. The first time, it logs that.
+  [[nodiscard]] bool is_full(std::size_t held, std::int32_t limit, std::string_view name);
 
  private:
   struct Held {
@@ -143,6 +145,7 @@ class Coordinator final : public Machine {
   bool served_ = false;            // It has its reply.
   std::set<std::pair<Address, Tag>> unanswered_;
   std::deque<Held> held_;
+  bool has_been_full_ = false;
 };
 
 }  // namespace understudy

@@ -50,7 +50,10 @@ void HostedCoordinators::resign(const PartitionId& partition) {
 
 void HostedCoordinators::view_changed(const ClusterView& before) {
   if (running_.empty()) return;
-  const auto change = compare_topics(before, *broker_->view());
+  const auto view = broker_->view();
+  auto change = compare_topics(before, *view);
+  // ACLs decide which topics a pattern matches.
+  if (!change && view->access != before.access) change.emplace();
   if (!change) return;
   for (const auto& [partition, running] : running_) {
     if (running.address.role == Role::group_coordinator) context_.send(running.address, *change);

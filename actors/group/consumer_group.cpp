@@ -148,6 +148,7 @@ ConsumerGroupHeartbeatResponse ConsumerGroup::heartbeat(ConsumerHeartbeat heartb
   if (!failure && request.member_epoch > joining_epoch) failure = check_epoch(request);
   if (failure) return {.error_code = failure.code, .error_message = std::move(failure.message)};
 
+  permissions_ = std::move(heartbeat.permissions);
   ConsumerGroupHeartbeatResponse response{.member_id = request.member_id, .member_epoch = request.member_epoch};
   if (request.member_epoch == leaving_epoch) {
     remove_members({request.member_id});
@@ -286,7 +287,7 @@ void ConsumerGroup::update_epoch(bool changed) {
   if (!changed && !topics_are_stale_) return;
   const auto view = coordinator_.view();
   if (std::exchange(topics_are_stale_, false)) {
-    for (const auto& regex : subscriptions_.resolve(*view)) {
+    for (const auto& regex : subscriptions_.resolve(*view, permissions_.get())) {
       store(RecordType::regex, regex,
             kafka::RegexValue{subscriptions_.matches(regex), 0, coordinator_.context().wall_clock()});
       changed = true;

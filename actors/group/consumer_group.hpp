@@ -119,6 +119,7 @@ class ConsumerGroup final : public Group {
   Subscriptions subscriptions_;
   std::map<std::string, Subscriptions::Topics> replayed_matches_;  // Only while loading.
   bool topics_are_stale_ = true;
+  std::shared_ptr<const Permissions> permissions_;  // Of the last heartbeat. A pattern matches what they let it see.
   bool is_stored_ = false;
 };
 

@@ -85,6 +85,11 @@ class GroupCoordinator final : public CoordinatorState {
     return made;
   }
 
+  [[nodiscard]] bool has_no_room_for(const std::string& id) const {
+    return !groups_.contains(id) &&
+           coordinator_.is_full(groups_.size(), coordinator_.settings().limits.groups, "max.groups");
+  }
+
   // An empty group may change protocol, and keeps its offsets. Null if members of the other kind are in the way.
   template <class Kind>
   Kind* find_or_make(const std::string& id) {
@@ -175,6 +180,9 @@ class GroupCoordinator final : public CoordinatorState {
   void on(ClassicGroup::Join& join, const Sender& sender) {
     const auto& id = join.request.group_id;
     const auto& member_id = join.request.member_id;
+    if (member_id.empty() && has_no_room_for(id)) {
+      return coordinator_.reply(sender, kafka::JoinGroupResponse{.error_code = ErrorCode::policy_violation});
+    }
     if (auto* group = member_id.empty() ? find_or_make<ClassicGroup>(id) : find<ClassicGroup>(id)) {
       group->join(join, sender);
     } else if (auto* mixed = find<ConsumerGroup>(id); mixed != nullptr && !mixed->is_empty()) {
@@ -224,6 +232,10 @@ class GroupCoordinator final : public CoordinatorState {
       coordinator_.reply(sender,
                          kafka::ConsumerGroupHeartbeatResponse{0, ErrorCode::group_id_not_found, std::move(reason)});
     };
+    if (epoch == joining_epoch && has_no_room_for(id)) {
+      return coordinator_.reply(
+          sender, kafka::ConsumerGroupHeartbeatResponse{0, ErrorCode::policy_violation, "The cluster has max.groups."});
+    }
     auto* group = epoch == joining_epoch ? find_or_make<ConsumerGroup>(id) : find<ConsumerGroup>(id);
     if (group == nullptr && epoch == joining_epoch) {
       auto& classic = *find<ClassicGroup>(id);
@@ -263,6 +275,7 @@ class GroupCoordinator final : public CoordinatorState {
   ErrorCode admit(const Committer& committer, std::span<const PartitionId> partitions) {
     const auto& request = committer.request;
     auto* group = find(request.group_id);
+    if (request.generation < 0 && has_no_room_for(request.group_id)) return ErrorCode::policy_violation;
     if (group == nullptr && request.generation < 0) group = &make<ClassicGroup>(request.group_id);
     const auto error = group != nullptr ? group->admit_commit(committer, partitions) : ErrorCode::group_id_not_found;
     schedule(request.group_id);

@@ -10,6 +10,8 @@
 
 namespace understudy {
 
+struct Permissions;
+
 // A client's request, with what the coordinator needs from its header and connection. Answered with its response.
 template <class Request>
 struct FromClient {
@@ -17,6 +19,7 @@ struct FromClient {
   std::int16_t version = 0;
   std::string client_id;
   std::string client_host;
+  std::shared_ptr<const Permissions> permissions;  // Null if the client may do everything.
 };
 
 // One group's share of a request. Each is answered with the `Group` of its API's response.

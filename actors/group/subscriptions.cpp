@@ -7,6 +7,8 @@
 
 #include "runtime/random.hpp"
 
+#include "actors/access/permissions.hpp"
+
 namespace understudy {
 namespace {
 
@@ -42,13 +44,16 @@ bool Subscriptions::remove(const kafka::SubscriptionValue& member) {
   return true;
 }
 
-std::vector<std::string> Subscriptions::resolve(const ClusterView& view) {
+std::vector<std::string> Subscriptions::resolve(const ClusterView& view, const Permissions* permissions) {
   std::vector<std::string> changed;
   for (auto& [text, regex] : regexes_) {
     const RE2 pattern(text, RE2::Quiet);
     Topics topics;
     for (const auto& topic : view.topics()) {
-      if (RE2::FullMatch(topic->info.name, pattern)) topics.push_back(topic->info.name);
+      const auto& name = topic->info.name;
+      if (!RE2::FullMatch(name, pattern)) continue;
+      if (permissions == nullptr || permissions->allow(AclOperation::describe, AclResource::topic, name))
+        topics.push_back(name);
     }
     if (topics == regex.topics) continue;
     regex.topics = std::move(topics);

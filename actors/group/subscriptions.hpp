@@ -9,6 +9,8 @@
 
 namespace understudy {
 
+struct Permissions;
+
 void sort_uniquely(auto& items) {
   std::ranges::sort(items);
   items.erase(std::unique(items.begin(), items.end()), items.end());
@@ -27,7 +29,7 @@ class Subscriptions {
   bool remove(const kafka::SubscriptionValue& member);
 
   // Matches the regular expressions against the view's topics, and gives those whose matches changed.
-  std::vector<std::string> resolve(const ClusterView& view);
+  std::vector<std::string> resolve(const ClusterView& view, const Permissions* permissions);
   void restore_matches(const std::string& regex, Topics topics);
   [[nodiscard]] const Topics& matches(const std::string& regex) const { return regexes_.at(regex).topics; }
   [[nodiscard]] bool has_regex(const std::string& regex) const { return regexes_.contains(regex); }

@@ -88,6 +88,13 @@ void Leader::append(AppendRecords& request, const Sender& producer) {
     context_.observer().reached(Probe::duplicate_batch);
     return wait(request.acks, {producer, batch.header, earlier->max_timestamp, deadline});
   }
+  if (const auto& known = log_.producers().all();
+      std::ssize(known) >= log_.settings().producers_max && request.request_serial != 0 &&
+      batch.header.producer_id > no_producer && !known.contains(batch.header.producer_id)) {
+    return refuse({ErrorCode::policy_violation,
+                   fmt::format("{} has max.producers.per.partition, {}.", log_.name(), known.size())},
+                  log_.start());
+  }
   const bool transactional = batch.header.is_transactional();
   if (transactional) {
     if (auto failure = verifications_.check(batch, request.guard, log_.producers(), epoch())) {

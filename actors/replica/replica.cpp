@@ -132,7 +132,7 @@ class Replica final : public Machine {
 
   // Only a partition that is being written gains producers, so the tick is often enough.
   void expire_producers() {
-    const auto expiration = log_.settings().producer_id_expiration;
+    const auto expiration = log_.settings().producer_lifetime(log_.producers().all().size());
     if (context_.now() < producers_expired_at_ + std::min<Duration>(expiration, 10min)) return;
     producers_expired_at_ = context_.now();
     log_.producers().expire(context_.wall_clock() - expiration.count());
@@ -184,6 +184,8 @@ class Replica final : public Machine {
   }
 
   void on(AppendRecords& request, const Sender& sender) {
+    // Refused writes start no tick.
+    if (std::ssize(log_.producers().all()) >= log_.settings().producers_max) expire_producers();
     if (standing_.leader) return standing_.leader->append(request, sender);
     context_.reply(sender,
                    RecordsAppended{.failure = {ErrorCode::not_leader_or_follower}, .leader = standing_.known_leader});

@@ -87,6 +87,9 @@ class TransactionCoordinator final : public CoordinatorState {
     if (is_new && !std::holds_alternative<InitProducer>(request.action)) {
       return answer(sender, {ErrorCode::invalid_producer_id_mapping});
     }
+    if (is_new && host_.is_full(entries_.size(), host_.settings().limits.transactional_ids, "max.transactional.ids")) {
+      return answer(sender, {ErrorCode::policy_violation});
+    }
     const Circumstances at{context_.wall_clock(), fresh_id};
     auto decision =
         std::visit([&](const auto& action) { return decide(is_new ? unused : entry->second.transaction, action, at); },

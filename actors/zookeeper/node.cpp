@@ -46,7 +46,7 @@ class ZooKeeper final
     stored_zxid_ = tree_.last_zxid();
     adopt_sessions();
     Server& server = *this;
-    port_sessions_.emplace(context_, server, tree_, port_, settings_->profile, port_timer);
+    port_sessions_.emplace(context_, server, tree_, port_, *settings_, port_timer);
     for (const auto& [node, early] : std::exchange(early_connects_, {})) connect(early.first, early.second);
     store_and_release();
     context_.send({operator_node, Role::cluster}, NodeServing{});

@@ -9,8 +9,6 @@ namespace understudy {
 namespace {
 
 constexpr std::size_t sessions_max = 1024;
-// Clients may add nothing to a tree of this size. Brokers still may.
-constexpr std::size_t tree_bytes_max = std::size_t{1} << 30;
 
 // ZooKeeper's bounds with its usual tick of 2 s.
 constexpr Milliseconds timeout_min = 4s;
@@ -22,15 +20,17 @@ constexpr std::string_view version = "3.8.0-understudy, built on 2022-02-25 00:0
 
 }  // namespace
 
-PortSessions::PortSessions(Context& context, Server& server, ZnodeTree& tree, ZkPort port, Profile profile,
+PortSessions::PortSessions(Context& context, Server& server, ZnodeTree& tree, ZkPort port, const Settings& settings,
                            std::uint32_t timer_id)
     : context_(context),
       server_(server),
       tree_(tree),
       port_(port),
-      profile_(profile),
+      profile_(settings.profile),
+      tree_bytes_max_(static_cast<std::size_t>(settings.limits.znode_bytes)),
       timer_id_(timer_id),
       started_(context.now()) {
+  tree_.limit_watches(tree_bytes_max_);
   for (const auto& [id, session] : tree_.sessions()) {
     if (session.opened.node != no_node) continue;
     sessions_[id].timeout = Milliseconds(session.opened.timeout_ms);
@@ -158,7 +158,7 @@ ZkError PortSessions::admit(const ZkOp& op) {
     report_znode(context_, LogLevel::warning, {}, fmt::format("Refused a change to {}: {}", quote(op.path), reason));
     return ZkError::no_auth;
   }
-  return adds && tree_.measure().bytes >= tree_bytes_max ? ZkError::quota_exceeded : ZkError::ok;
+  return adds && tree_.measure().bytes >= tree_bytes_max_ ? ZkError::quota_exceeded : ZkError::ok;
 }
 
 std::string PortSessions::answer(std::string_view word) const {

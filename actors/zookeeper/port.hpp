@@ -24,7 +24,8 @@ class PortSessions {
   };
 
   // Takes the actor's timer with this id. Stored sessions get a fresh timeout.
-  PortSessions(Context& context, Server& server, ZnodeTree& tree, ZkPort port, Profile profile, std::uint32_t timer_id);
+  PortSessions(Context& context, Server& server, ZnodeTree& tree, ZkPort port, const Settings& settings,
+               std::uint32_t timer_id);
 
   void on(const zk::Handshake& handshake, const Address& connection);
   void on(zk::Request& request, const Address& connection);
@@ -55,6 +56,7 @@ class PortSessions {
   ZnodeTree& tree_;
   ZkPort port_;
   Profile profile_;
+  std::size_t tree_bytes_max_;  // Clients may add nothing to a tree of this size. Brokers still may.
   std::uint32_t timer_id_;
   Instant started_;
   std::map<ZkSessionId, Session> sessions_;

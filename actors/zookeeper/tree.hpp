@@ -85,6 +85,7 @@ class ZnodeTree {
   void open_session(const ZkSessionOpened& session);
   // Deletes its ephemeral znodes and its watches.
   void close_session(ZkSessionId id);
+  void limit_watches(std::size_t bytes_max) { watches_.limit(bytes_max); }
   void drop_watches(ZkSessionId id) { watches_.drop(id); }
   // Fires those that missed a change, and sets the others.
   void restore_watches(ZkSessionId id, const zk::HeldWatches& held);

@@ -1,12 +1,14 @@
 #include "actors/zookeeper/watches.hpp"
 
-#include <algorithm>
+#include "runtime/sort_unique.hpp"
 
 namespace understudy {
 namespace {
 
 // Enough for a watch on the state of each of 200,000 partitions.
 constexpr std::size_t session_watch_bytes_max = std::size_t{128} << 20;
+// However many the others have, so that a broker can always set its own.
+constexpr std::size_t session_watch_bytes_min = 16 << 10;
 constexpr std::size_t watch_overhead_bytes = 256;
 
 constexpr unsigned bits_of(ZkWatchKind kind) { return kind == ZkWatchKind::any ? ~0U : 1U << raw(kind); }
@@ -24,8 +26,10 @@ std::size_t bytes_of(std::string_view path) { return 2 * path.size() + watch_ove
 bool Watches::add(ZkSessionId session, const std::string& path, ZkWatchKind kind) {
   auto& watcher = by_session_[session];
   if (!watcher.paths.contains(path)) {
-    if (watcher.bytes + bytes_of(path) > session_watch_bytes_max) return false;
+    const bool is_crowded = bytes_ >= bytes_max_ && watcher.bytes >= session_watch_bytes_min;
+    if (is_crowded || watcher.bytes + bytes_of(path) > session_watch_bytes_max) return false;
     watcher.bytes += bytes_of(path);
+    bytes_ += bytes_of(path);
     watcher.paths.insert(path);
   }
   by_path_[path][session] |= bits_of(kind);
@@ -46,6 +50,7 @@ void Watches::remove(ZkSessionId session, const std::string& path, ZkWatchKind k
 void Watches::drop(ZkSessionId session) {
   const auto watcher = by_session_.extract(session);
   if (!watcher) return;
+  bytes_ -= watcher.mapped().bytes;
   for (const auto& path : watcher.mapped().paths) {
     const auto watchers = by_path_.find(path);
     watchers->second.erase(session);
@@ -71,8 +76,7 @@ std::vector<ZkSessionId> Watches::trigger(ZkEventKind kind, std::string_view pat
 
   for (; !path.empty(); path = path.substr(0, path.rfind('/'))) gather(path, bits_of(ZkWatchKind::recursive));
   gather("/", bits_of(ZkWatchKind::recursive));
-  std::ranges::sort(sessions);
-  sessions.erase(std::ranges::unique(sessions).begin(), sessions.end());
+  sort_unique(sessions);
   return sessions;
 }
 
@@ -91,6 +95,7 @@ void Watches::clear(ZkSessionId session, std::string_view path, Kinds kinds) {
   if (watchers->second.empty()) by_path_.erase(watchers);
   auto& watcher = by_session_.at(session);
   watcher.bytes -= bytes_of(path);
+  bytes_ -= bytes_of(path);
   watcher.paths.erase(watcher.paths.find(path));
 }
 

@@ -13,6 +13,8 @@ namespace understudy {
 
 class Watches {
  public:
+  // For all sessions together.
+  void limit(std::size_t bytes_max) { bytes_max_ = bytes_max; }
   // False if the session's watches already take all the room that it has.
   bool add(ZkSessionId session, const std::string& path, ZkWatchKind kind);
   [[nodiscard]] bool has(ZkSessionId session, const std::string& path, ZkWatchKind kind) const;
@@ -36,6 +38,8 @@ class Watches {
 
   std::map<std::string, std::map<ZkSessionId, Kinds>, std::less<>> by_path_;
   std::map<ZkSessionId, Watcher> by_session_;
+  std::size_t bytes_ = 0;
+  std::size_t bytes_max_ = SIZE_MAX;
 };
 
 }  // namespace understudy

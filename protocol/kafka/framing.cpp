@@ -59,13 +59,6 @@ std::int16_t read_response_header(Reader& in, const ApiInfo& api, std::int16_t v
   return version;
 }
 
-BytesList frame_response(const ApiInfo& api, const Bytes& body, std::int16_t version, std::int32_t correlation_id) {
-  Writer out;
-  write_response_header(out, api, version, correlation_id);
-  out.splice({&body, 1});
-  return std::move(out).finish();
-}
-
 std::int32_t response_correlation_id(const Bytes& frame) { return Reader(frame).integer<std::int32_t>(); }
 
 }  // namespace understudy::kafka

@@ -12,7 +12,7 @@ namespace understudy::kafka {
 
 inline constexpr std::int16_t api_versions_key = 18;
 // A broker's answer is trusted with more than a client's request: it may describe every replica in a cluster.
-inline constexpr std::size_t response_elements_max = 16 * decoded_elements_max;
+inline constexpr std::size_t response_elements_max = 64 * decoded_elements_max;
 
 struct RequestHeader {
   std::int16_t api_key = 0;
@@ -42,8 +42,8 @@ template <class Message>
 }
 
 template <class Message>
-[[nodiscard]] Message decode_body(Bytes body, std::int16_t version) {
-  Reader in(std::move(body));
+[[nodiscard]] Message decode_body(Bytes body, std::int16_t version, std::size_t elements_max = decoded_elements_max) {
+  Reader in(std::move(body), elements_max);
   Message message;
   decode(in, message, version);
   return message;
@@ -59,10 +59,6 @@ template <class Response>
   encode(out, response, write_response_header(out, Response::api, version, correlation_id));
   return std::move(out).finish();
 }
-
-// Puts a header before a body that another node encoded.
-[[nodiscard]] BytesList frame_response(const ApiInfo& api, const Bytes& body, std::int16_t version,
-                                       std::int32_t correlation_id);
 
 // For clients.
 

@@ -15,7 +15,7 @@
 namespace understudy::kafka {
 
 // A decoded element can take a hundred times its size on the wire, so the size of a frame does not bound them enough.
-inline constexpr std::size_t decoded_elements_max = 2'000'000;
+inline constexpr std::size_t decoded_elements_max = 500'000;
 inline constexpr std::size_t string_size_max = INT16_MAX;
 // Smaller pieces cost less to copy than to gather.
 inline constexpr std::size_t spliced_size_min = 512;

@@ -40,7 +40,7 @@ struct UpdateMetadata {
   std::vector<TopicInfo> topics;         // New, or with changed settings.
   std::vector<PartitionState> partitions;
   std::vector<TopicId> deleted_topics;
-  std::vector<ResourceSettings> settings;  // Of brokers and groups, where they changed.
+  std::vector<ResourceSettings> settings;  // Of all but topics, where they changed.
   UNDERSTUDY_FIELDS(stamp, full, live_brokers, topics, partitions, deleted_topics, settings)
 };
 

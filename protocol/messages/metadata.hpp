@@ -25,13 +25,32 @@ struct Endpoint {
   friend auto operator<=>(const Endpoint&, const Endpoint&) = default;
 };
 
+// One of a broker's listeners.
+struct NamedEndpoint {
+  std::string name;
+  Endpoint endpoint;
+  std::string protocol;  // Such as SASL_SSL.
+  UNDERSTUDY_FIELDS(name, endpoint, protocol)
+
+  friend bool operator==(const NamedEndpoint&, const NamedEndpoint&) = default;
+};
+
 struct BrokerInfo {
   NodeId id = no_node;
   BrokerEpoch epoch = no_broker_epoch;
-  Endpoint endpoint;
+  Endpoint endpoint;  // Of its first listener.
   std::optional<std::string> rack;
-  Endpoint link;  // Where other nodes call it, if it is a process of its own.
-  UNDERSTUDY_FIELDS(id, epoch, endpoint, rack, link)
+  Endpoint link;                         // Where other nodes call it, if it is a process of its own.
+  std::vector<NamedEndpoint> listeners;  // Empty if it has the default one alone.
+  UNDERSTUDY_FIELDS(id, epoch, endpoint, rack, link, listeners)
+
+  // Where a client that came through `listener` reaches it.
+  [[nodiscard]] const Endpoint& endpoint_for(std::string_view listener) const {
+    for (const auto& each : listeners) {
+      if (each.name == listener) return each.endpoint;
+    }
+    return endpoint;
+  }
 };
 
 struct TopicInfo {
@@ -41,8 +60,9 @@ struct TopicInfo {
   UNDERSTUDY_FIELDS(id, name, overrides)
 };
 
-// What settings can belong to, with Kafka's numbers.
-enum class ResourceType : std::int8_t { topic = 2, broker = 4, group = 32 };
+// What settings can belong to, with Kafka's numbers. `access` is ours: actors/access keeps ACLs, quotas and SCRAM
+// credentials as its settings.
+enum class ResourceType : std::int8_t { topic = 2, broker = 4, group = 32, access = 100 };
 
 // All that clients have set on one resource. A broker's name is its id, or empty for the default of all brokers.
 struct ResourceSettings {

@@ -16,6 +16,7 @@ struct NodeServing {
 };
 
 // To Role::cluster, from a node that cannot start or go on. The cluster stops it.
+// From Role::store it means only that a log directory has failed, and the node goes on until it is restarted.
 struct NodeFailed {
   std::string reason;  // For the user: names the cause and what to do.
   UNDERSTUDY_FIELDS(reason)

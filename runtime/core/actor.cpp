@@ -144,8 +144,8 @@ void Actor::listen(Listener listener) {
   loop_.sockets().listen(life_, std::move(listener));
 }
 
-SocketId Actor::connect(const Endpoint& endpoint, std::size_t frame_bytes_max) {
-  return sockets_.emplace_back(loop_.sockets().connect(address_, endpoint, frame_bytes_max));
+SocketId Actor::connect(const Endpoint& endpoint, std::size_t frame_bytes_max, const TlsContext* tls) {
+  return sockets_.emplace_back(loop_.sockets().connect(address_, endpoint, frame_bytes_max, tls));
 }
 
 void Actor::write_frame(SocketId socket, BytesList parts) {

@@ -41,7 +41,8 @@ class Actor final : public Recipient, public Context {
   void run_job(JobQueue queue, Job job, Tag tag) override;
 
   void listen(Listener listener) override;
-  [[nodiscard]] SocketId connect(const Endpoint& endpoint, std::size_t frame_bytes_max) override;
+  [[nodiscard]] SocketId connect(const Endpoint& endpoint, std::size_t frame_bytes_max, const TlsContext* tls) override;
+  [[nodiscard]] std::string nonce() override { return loop_.nonce(); }
   void write_frame(SocketId socket, BytesList parts) override;
   [[nodiscard]] bool was_backlogged(SocketId socket) override;
   void pause_reading(SocketId socket, bool paused) override {

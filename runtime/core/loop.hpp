@@ -40,6 +40,7 @@ class Loop {
   [[nodiscard]] Instant now() const { return now_; }
   [[nodiscard]] virtual Instant detector_now() const { return now_; }
   [[nodiscard]] virtual Timestamp wall_clock() const = 0;
+  [[nodiscard]] virtual std::string nonce() { return random_.uuid().text(); }
   [[nodiscard]] virtual Duration link_delay() { return Duration::zero(); }
   // Called as an actor takes up a message.
   virtual void trace(const Address& /*actor*/, const Message& /*message*/) {}

@@ -106,17 +106,25 @@ class CafGateway final : public Gateway, private PeerLinks::Wires {
           guarded([this] { links_.tick(); });
           broker_->delayed_send(broker_, PeerLinks::tick_interval / 1ms * 1ms, tick);
         },
-        [this](HangUpAtom /*hang_up*/, Handle handle) { broker_->close(handle); },
+        [this](HangUpAtom /*hang_up*/, std::int64_t wire) {
+          if (const auto handle = forget(WireId{wire})) broker_->close(*handle);
+        },
         [this](QuitAtom /*quit*/) {
           broker_->quit();
           stopped_.set_value();
         },
         [this](const caf::io::new_connection_msg& opened) { guarded([&] { links_.accepted(start(opened.handle)); }); },
         [this](const caf::io::new_data_msg& data) {
-          guarded([&] { links_.received(WireId{data.handle.id()}, as_bytes({data.buf.data(), data.buf.size()})); });
+          guarded([&] { links_.received(wires_.at(data.handle), as_bytes({data.buf.data(), data.buf.size()})); });
         },
         [this](const caf::io::connection_closed_msg& closed) {
-          guarded([&] { links_.closed(WireId{closed.handle.id()}); });
+          guarded([&] {
+            const auto wire = wires_.find(closed.handle);
+            if (wire == wires_.end()) return;
+            const auto id = wire->second;
+            links_.closed(id);
+            forget(id);
+          });
         },
         [this](const caf::io::acceptor_closed_msg& /*closed*/) {
           guarded([] { throw std::runtime_error("the port for other nodes has failed"); });
@@ -143,10 +151,19 @@ class CafGateway final : public Gateway, private PeerLinks::Wires {
 
   WireId start(Handle handle) {
     broker_->configure_read(handle, caf::io::receive_policy::at_most(read_bytes_max));
-    return WireId{handle.id()};
+    last_wire_ = successor(last_wire_);
+    handles_[last_wire_] = handle;
+    return wires_[handle] = last_wire_;
   }
 
-  static Handle handle_of(WireId wire) { return Handle::from_int(raw(wire)); }
+  [[nodiscard]] Handle handle_of(WireId wire) const { return handles_.at(wire); }
+
+  std::optional<Handle> forget(WireId wire) {
+    const auto entry = handles_.extract(wire);
+    if (!entry) return std::nullopt;
+    wires_.erase(entry.mapped());
+    return entry.mapped();
+  }
 
   void call(NodeId node, const Endpoint& link) override {
     calls_[node] = std::jthread([this, node, link](const std::stop_token& stop) {
@@ -157,7 +174,7 @@ class CafGateway final : public Gateway, private PeerLinks::Wires {
   WireId adopt(int socket) override { return start(broker_->add_scribe(socket)); }
   std::vector<char>& unsent(WireId wire) override { return broker_->wr_buf(handle_of(wire)); }
   void flush(WireId wire) override { broker_->flush(handle_of(wire)); }
-  void hang_up(WireId wire) override { after_this_turn(broker_, HangUpAtom::value, handle_of(wire)); }
+  void hang_up(WireId wire) override { after_this_turn(broker_, HangUpAtom::value, raw(wire)); }
   std::string peer_address(WireId wire) override { return broker_->remote_addr(handle_of(wire)); }
 
   World& world_;
@@ -167,6 +184,10 @@ class CafGateway final : public Gateway, private PeerLinks::Wires {
   std::optional<caf::actor_system> system_;
   caf::actor actor_;
   caf::io::broker* broker_ = nullptr;
+  // A handle is a descriptor's number, which a new connection may have by the time an old one's hang-up is seen to.
+  std::map<WireId, Handle> handles_;
+  std::map<Handle, WireId> wires_;
+  WireId last_wire_{};
   std::map<NodeId, std::jthread> calls_;
   bool is_stopping_ = false;
   std::promise<void> stopped_;

@@ -12,7 +12,7 @@ namespace understudy {
 
 FrameStream::FrameStream(const std::optional<TlsContext>& tls, bool is_caller, std::size_t frame_bytes_max)
     : frame_bytes_max_(frame_bytes_max) {
-  if (tls) tls_.emplace(*tls, is_caller);
+  if (tls) tls_.emplace(*tls, is_caller ? std::optional<std::string>("") : std::nullopt);
 }
 
 void FrameStream::write(const BytesList& frame, std::vector<char>& out) {
@@ -32,7 +32,13 @@ void FrameStream::write(const BytesList& frame, std::vector<char>& out) {
 
 std::vector<Bytes> FrameStream::read(ByteSpan received, std::vector<char>& out) {
   std::vector<Bytes> frames;
-  tls_ ? tls_->read(received, out, [&](ByteSpan plain) { take(plain, frames); }) : take(received, frames);
+  if (!tls_) {
+    take(received, frames);
+    return frames;
+  }
+  tls_->receive(received);
+  std::array<std::uint8_t, 16 << 10> plain;
+  while (const auto size = tls_->read(plain, out)) take({plain.data(), size}, frames);
   return frames;
 }
 

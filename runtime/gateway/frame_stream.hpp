@@ -4,7 +4,7 @@
 #include <array>
 #include <optional>
 
-#include "runtime/gateway/tls.hpp"
+#include "runtime/security/tls.hpp"
 
 namespace understudy {
 

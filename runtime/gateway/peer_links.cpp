@@ -53,7 +53,10 @@ std::string mismatch_between(const Greeting& caller, const NodeCard& own) {
 
 PeerLinks::PeerLinks(World& world, Wires& wires, GatewayOptions options)
     : world_(world), wires_(wires), options_(std::move(options)), random_(std::random_device()()) {
-  if (options_.tls) tls_.emplace(*options_.tls);
+  if (const auto& files = options_.tls) {
+    tls_.emplace(
+        TlsOptions{read_pem_file(files->authority), read_pem_file(files->certificate), read_pem_file(files->key)});
+  }
   for (const auto& [node, link] : options_.seeds) locate(node, link);
 }
 

@@ -9,6 +9,7 @@
 #include "runtime/core/links.hpp"
 #include "runtime/gateway/calls.hpp"
 #include "runtime/gateway/frame_stream.hpp"
+#include "runtime/gateway_options.hpp"
 
 namespace understudy {
 

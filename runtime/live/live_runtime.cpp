@@ -12,6 +12,7 @@
 #include "runtime/core/world.hpp"
 #include "runtime/live/tcp_sockets.hpp"
 #include "runtime/live/worker_pool.hpp"
+#include "runtime/security/crypto.hpp"
 
 namespace understudy {
 namespace {
@@ -30,8 +31,11 @@ std::uint64_t entropy() {
 
 class LiveLoop final : public Loop {
  public:
-  LiveLoop(World& world, ActorSystem& system, WorkerPool& workers, std::vector<TcpSockets*>& all_sockets)
-      : Loop(world, system, entropy()), workers_(workers), sockets_(io_, *this, all_sockets, all_sockets.size()) {
+  LiveLoop(World& world, ActorSystem& system, WorkerPool& workers, std::vector<TcpSockets*>& all_sockets,
+           std::size_t client_bytes_max)
+      : Loop(world, system, entropy()),
+        workers_(workers),
+        sockets_(io_, *this, all_sockets, all_sockets.size(), client_bytes_max) {
     all_sockets.push_back(&sockets_);
   }
   ~LiveLoop() override { clear(); }
@@ -39,6 +43,7 @@ class LiveLoop final : public Loop {
   void post(std::function<void()> work) override { add_to_inbox(std::move(work)); }
   void post(Parcel parcel) override { add_to_inbox(std::move(parcel)); }
   TcpSockets& sockets() override { return sockets_; }
+  [[nodiscard]] std::string nonce() override { return new_secret(); }
   [[nodiscard]] Instant detector_now() const override { return now_ - disk_stall_; }
   [[nodiscard]] Timestamp wall_clock() const override {
     return std::chrono::system_clock::now().time_since_epoch() / 1ms;
@@ -147,7 +152,8 @@ class LiveRuntime final : public World {
   explicit LiveRuntime(LiveOptions options)
       : World(options.log_level, Logger::Clock::wall, options.observer), options_(std::move(options)) {
     for (int count = 0; count < options_.loops; ++count) {
-      loops_.push_back(&live_loops_.emplace_back(*this, actor_system_, workers_, all_sockets_));
+      loops_.push_back(&live_loops_.emplace_back(*this, actor_system_, workers_, all_sockets_,
+                                                 options_.client_bytes_max / static_cast<std::size_t>(options_.loops)));
     }
     if (options_.on_signal) {
       signals_.emplace(live_loops_.front().io(), SIGINT, SIGTERM);

@@ -5,18 +5,23 @@
 #include <vector>
 
 #include "runtime/live/ports.hpp"
+#include "runtime/live/socket_memory.hpp"
 
 namespace understudy {
 
-// One loop's TCP connections, cut into length-prefixed frames.
-class TcpSockets final : public Sockets {
+class TcpStream;
+
+// One loop's TCP connections.
+class TcpSockets final : public Sockets, private SocketMemory::Owner {
  public:
   // `all` holds every loop's, this one at `position`. The first accepts, and deals the connections out.
-  TcpSockets(asio::io_context& io, Loop& loop, const std::vector<TcpSockets*>& all, std::size_t position);
+  TcpSockets(asio::io_context& io, Loop& loop, const std::vector<TcpSockets*>& all, std::size_t position,
+             std::size_t memory_bytes);
   ~TcpSockets() override;
 
   void listen(const SharedLife& life, Listener listener) override;
-  [[nodiscard]] SocketId connect(const Address& owner, const Endpoint& endpoint, std::size_t frame_bytes_max) override;
+  [[nodiscard]] SocketId connect(const Address& owner, const Endpoint& endpoint, std::size_t frame_bytes_max,
+                                 const TlsContext* tls) override;
   void write_frame(SocketId socket, BytesList parts) override;
   [[nodiscard]] bool was_backlogged(SocketId socket) override;
   void pause_reading(SocketId socket, bool paused, Pauser by) override;
@@ -29,9 +34,10 @@ class TcpSockets final : public Sockets {
   [[nodiscard]] Ports& ports() { return ports_; }
 
  private:
-  class Stream;
+  void granted(SocketId socket) override;
+  void evict(SocketId socket, const std::string& reason) override;
 
-  [[nodiscard]] Stream* find(SocketId socket);
+  [[nodiscard]] TcpStream* find(SocketId socket);
   [[nodiscard]] SocketId next_id();
   void adopt(const SharedLife& life, const Listener& listener, const Tcp::endpoint& peer, int descriptor);
 
@@ -40,7 +46,8 @@ class TcpSockets final : public Sockets {
   const std::vector<TcpSockets*>& all_;
   std::size_t position_;
   Ports ports_;
-  std::unordered_map<SocketId, std::shared_ptr<Stream>> streams_;
+  SocketMemory memory_;
+  std::unordered_map<SocketId, std::shared_ptr<TcpStream>> streams_;
   std::vector<SocketId> written_;
   std::uint64_t opened_ = 0;
   std::size_t accepted_ = 0;

@@ -340,7 +340,8 @@ struct LogStore::State : StoreState {
         checkpoint.unsynced.push_back({log.index_path_of(segment), false});
       segment.index.unload();
     }
-    if (const auto expiration = settings->producer_id_expiration.count(); expiration > 0 && last_commit_time >= 0)
+    if (const auto expiration = settings->topic_defaults.producer_lifetime(log.settled.producers.all().size()).count();
+        expiration > 0 && last_commit_time >= 0)
       log.settled.producers.expire(last_commit_time - expiration);
   }
 };

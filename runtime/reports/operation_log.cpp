@@ -93,6 +93,7 @@ void OperationLog::note(Duration /*time*/, const RemoveTopicRecord& record) { to
 
 void OperationLog::note(Duration time, const SettingsRecord& record) {
   const auto& resource = record.resource;
+  if (resource.type == ResourceType::access) return;
   if (std::exchange(settings_[{resource.type, resource.name}], resource.overrides) == resource.overrides) return;
   keep({.kind = set_settings,
         .time = time,

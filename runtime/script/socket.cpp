@@ -2,8 +2,11 @@
 
 namespace understudy {
 
-Socket::Socket(Script& script, const Endpoint& endpoint, std::size_t frame_bytes_max)
-    : script_(script), id_(script.context().connect(endpoint, frame_bytes_max)), readable_(script), writable_(script) {
+Socket::Socket(Script& script, const Endpoint& endpoint, std::size_t frame_bytes_max, const TlsContext* tls)
+    : script_(script),
+      id_(script.context().connect(endpoint, frame_bytes_max, tls)),
+      readable_(script),
+      writable_(script) {
   script_.sockets_.emplace(id_, this);
 }
 

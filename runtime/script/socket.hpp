@@ -12,7 +12,7 @@ namespace understudy {
 class Socket {
  public:
   // It can be written at once. A refusal shows as a close.
-  Socket(Script& script, const Endpoint& endpoint, std::size_t frame_bytes_max);
+  Socket(Script& script, const Endpoint& endpoint, std::size_t frame_bytes_max, const TlsContext* tls = nullptr);
   Socket(const Socket&) = delete;
   Socket& operator=(const Socket&) = delete;
   ~Socket();

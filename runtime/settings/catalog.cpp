@@ -7,6 +7,7 @@
 
 #include "protocol/releases.hpp"
 #include "runtime/settings/log_directories.hpp"
+#include "runtime/settings/usable_memory.hpp"
 #include "runtime/text.hpp"
 
 namespace understudy {
@@ -96,6 +97,9 @@ template <auto Field>
 constexpr auto to_quorum = to_part<&Settings::quorum, Field>;
 
 template <auto Field>
+constexpr auto to_limits = to_part<&Settings::limits, Field>;
+
+template <auto Field>
 constexpr auto to_groups = to_part<&Settings::groups, Field>;
 
 template <auto Field>
@@ -143,6 +147,18 @@ std::int64_t half_the_cores(std::int32_t /*broker_count*/) {
   return sched_getaffinity(0, sizeof usable, &usable) == 0 ? std::clamp(CPU_COUNT(&usable) / 2, 1, 4) : 4;
 }
 
+// One for each `Bytes` of the memory that the process may use, up to `Most`.
+template <std::int64_t Bytes, std::int64_t Most = INT32_MAX>
+constexpr Defaults one_for_each{.compute = [](std::int32_t /*broker_count*/) {
+  return std::clamp<std::int64_t>(usable_memory_bytes() / Bytes, 1, Most);
+}};
+
+// Kafka's default of -1 means no limit, and here there is always one.
+void apply_client_bytes(Settings& broker, const Value& value) {
+  broker.limits.client_bytes = value.number > 0 ? value.number : one_for_each<8, 1 << 30>.compute(0);
+}
+
+using L = Limits;
 using S = Settings;
 using T = TopicSettings;
 using B = BatchRules;
@@ -197,8 +213,15 @@ constexpr auto broker_rows = std::to_array<BrokerSetting>({
     {"log.dirs", directory_list, {}, to<&S::log_dirs>},  // After log.dir, so that it wins.
     {"log.retention.check.interval.ms", int64(1), {"300000"}, to<&S::retention_check_interval>},
     {"log.sync", one_of("always lazy"), {"lazy", "always"}, apply_sync},
+    {"max.connections", int32(0), one_for_each<512 << 10>, to_limits<&L::connections>},
+    {"max.connections.per.ip", int32(0), {"2147483647"}, to_limits<&L::connections_per_address>},
+    {"max.fetch.session.partitions", int32(0), one_for_each<16 << 10>, to_limits<&L::session_partitions>},
+    {"max.groups", int32(1), one_for_each<32 << 10>, to_limits<&L::groups>},
     {"max.incremental.fetch.session.cache.slots", int32(0), {"1000"}, to<&S::max_incremental_fetch_session_cache_slots>},
+    {"max.partitions", int32(1), one_for_each<64 << 10>, to_limits<&L::partitions>},
+    {"max.producers.per.partition", int32(1), one_for_each<128 << 10>, to_limits<&L::producers_per_partition>},
     {"max.request.partition.size.limit", int32(1), {"2000"}, to<&S::described_partitions_max>},
+    {"max.transactional.ids", int32(1), one_for_each<32 << 10>, to_limits<&L::transactional_ids>},
     {"metadata.log.max.record.bytes.between.snapshots", int64(1), {"20971520", "262144"},
      to_quorum<&Q::bytes_between_snapshots>},
     {"num.network.threads", int32(1, 256), {.compute = half_the_cores}, to<&S::network_threads>},
@@ -211,6 +234,7 @@ constexpr auto broker_rows = std::to_array<BrokerSetting>({
     {"offsets.topic.replication.factor", int32(1, INT16_MAX), {"3"}, to_part<&S::offsets_topic, &I::replication_factor>},
     {"offsets.topic.segment.bytes", int32(1048576), {"104857600"}, to_part<&S::offsets_topic, &I::segment_bytes>},
     {"producer.id.expiration.ms", int32(1), {"86400000"}, to<&S::producer_id_expiration>},
+    {"queued.max.request.bytes", int64(-1), {"-1"}, apply_client_bytes},
     {"replica.fetch.max.bytes", int32(0), {"1048576"}, to<&S::replica_fetch_max_bytes>},
     {"replica.lag.time.max.ms", int64(10), {"30000", "2000"}, to<&S::replica_lag_time_max>},
     {"replica.selector.class", one_of("org.apache.kafka.common.replica.RackAwareReplicaSelector"), {}, apply_selector},
@@ -228,6 +252,7 @@ constexpr auto broker_rows = std::to_array<BrokerSetting>({
     {"transaction.state.log.segment.bytes", int32(1048576), {"104857600"},
      to_part<&S::transaction_topic, &I::segment_bytes>},
     {"transactional.id.expiration.ms", int32(1), {"604800000"}, to_transactions<&X::id_expiration>},
+    {"zookeeper.max.bytes", int64(1), one_for_each<16, 1 << 30>, to_limits<&L::znode_bytes>},
     {"zookeeper.session.timeout.ms", int32(10), {"18000", "1000"}, to<&S::zookeeper_session_timeout>},
 });
 
@@ -303,11 +328,7 @@ std::span<const BrokerSetting> broker_catalog() { return broker_rows; }
 std::span<const TopicSetting> topic_catalog() { return topic_rows; }
 
 std::string_view replacement_for(std::string_view name) {
-  if (name == "listeners") return "use --listen and --port";
-  if (name == "advertised.listeners") return "use --advertise";
   if (name == "broker.id" || name == "node.id" || name == "broker.rack") return "use --broker";
-  if (name == "authorizer.class.name" || name == "sasl.enabled.mechanisms") return "every client may do everything";
-  if (name == "ssl.keystore.location") return "traffic is not encrypted";
   return {};
 }
 

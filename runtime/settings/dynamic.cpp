@@ -189,6 +189,7 @@ Failure check_broker_overrides(const Properties& overrides, bool per_broker) {
 }
 
 Failure check_stored_overrides(ResourceType type, const Properties& overrides) {
+  if (type == ResourceType::access) return {};
   if (type == ResourceType::topic) return check_topic_overrides(overrides);
   if (type == ResourceType::broker) return check_broker_overrides(overrides, true);
   try {

@@ -6,6 +6,7 @@
 #include <stdexcept>
 
 #include "protocol/releases.hpp"
+#include "runtime/security/listeners.hpp"
 #include "runtime/settings/catalog.hpp"
 #include "runtime/settings/dynamic.hpp"
 #include "runtime/settings/kafka_names.hpp"
@@ -92,7 +93,9 @@ std::optional<Value> topic_value(const Settings& broker, const Properties& overr
 }
 
 TopicSettings resolve_topic(const Settings& broker, const Properties& overrides) {
-  TopicSettings topic{.sync = broker.log_sync_always, .producer_id_expiration = broker.producer_id_expiration};
+  TopicSettings topic{.sync = broker.log_sync_always,
+                      .producer_id_expiration = broker.producer_id_expiration,
+                      .producers_max = broker.limits.producers_per_partition};
   // An internal setting wins over the public one that sets the same field.
   for (const bool internal : {false, true}) {
     for (const auto& row : topic_catalog()) {
@@ -217,7 +220,13 @@ Mode parse_mode(std::string_view name) {
 }
 
 bool is_broker_setting(std::string_view name) {
-  return find_row(broker_catalog(), name) != nullptr || is_kafka_broker_setting(name);
+  return find_row(broker_catalog(), name) != nullptr || is_kafka_broker_setting(name) || is_security_setting(name);
+}
+
+bool is_secret_setting(std::string_view name) {
+  const auto marks = {"password", "secret", "jaas", "passphrase", "keystore.key", "master.key", "private.key"};
+  return name.starts_with(user_setting_prefix) ||
+         std::ranges::any_of(marks, [name](const char* mark) { return name.find(mark) != name.npos; });
 }
 
 Settings make_settings(Profile profile, std::int32_t broker_count, const Properties& given, Mode mode) {
@@ -231,6 +240,7 @@ Settings with_dynamic(const Settings& broker, Properties dynamic_default, Proper
   return resolve_broker({.profile = broker.profile,
                          .mode = broker.mode,
                          .membership = broker.membership,
+                         .security = broker.security,
                          .given = broker.given,
                          .dynamic_default = std::move(dynamic_default),
                          .dynamic_broker = std::move(dynamic_broker),
@@ -240,7 +250,7 @@ Settings with_dynamic(const Settings& broker, Properties dynamic_default, Proper
 std::vector<std::string> ignored_settings(const Properties& given) {
   std::vector<std::string> ignored;
   for (const auto& [name, text] : given) {
-    if (find_row(broker_catalog(), name) != nullptr) continue;
+    if (find_row(broker_catalog(), name) != nullptr || is_security_setting(name)) continue;
     const auto* row = topic_row_set_by(name);
     if (row != nullptr && row->apply != nullptr && row->caveat.empty()) continue;
     const auto remark = row != nullptr ? row->caveat : replacement_for(name);

@@ -19,6 +19,7 @@
 namespace understudy {
 
 struct KafkaRelease;
+struct SecuritySettings;  // runtime/security/listeners.hpp
 
 enum class Profile : std::uint8_t { fast, kafka };
 
@@ -49,7 +50,14 @@ struct TopicSettings {
   bool sync = true;  // log.sync=always, or flush.messages=1: a replica counts only what it has synced.
   std::int64_t segment_bytes = 0;
   std::int64_t segment_ms = 0;
-  Milliseconds producer_id_expiration{};  // The broker's.
+  // These two are the broker's.
+  Milliseconds producer_id_expiration{};
+  std::int32_t producers_max = INT32_MAX;
+  // A partition that is halfway to its limit forgets idle producers sooner, though long after their last retry.
+  [[nodiscard]] Milliseconds producer_lifetime(std::size_t producers) const {
+    return std::cmp_less(producers, producers_max / 2) ? producer_id_expiration
+                                                       : std::min<Milliseconds>(producer_id_expiration, 15min);
+  }
 
   bool deletes = false;  // By its cleanup.policy.
   std::int64_t retention_ms = -1;
@@ -133,10 +141,25 @@ struct QuorumSettings {
   bool keeps_eligible_replicas = false;
 };
 
+// The defaults follow the memory that the process may use.
+struct Limits {
+  std::int64_t client_bytes = 0;  // In requests and unsent replies, for the whole process.
+  std::int32_t connections = 0;
+  std::int32_t connections_per_address = 0;
+  std::int32_t partitions = 0;
+  std::int32_t groups = 0;
+  std::int32_t transactional_ids = 0;
+  std::int32_t producers_per_partition = 0;
+  std::int32_t session_partitions = 0;  // In all of a broker's fetch sessions.
+  std::int64_t znode_bytes = 0;         // For znodes, and as much again for watches.
+};
+
 struct Settings {
   Profile profile = Profile::fast;
   Mode mode = Mode::zookeeper;
   Membership membership;
+  std::shared_ptr<const SecuritySettings> security;  // Null for one plain listener and no ACLs.
+  Limits limits;
   Properties given;  // What the user set, by Kafka's names.
   // What clients have set since, for all brokers and for this one. Each wins over the one before.
   Properties dynamic_default;
@@ -191,7 +214,8 @@ struct Settings {
 using SharedSettings = std::shared_ptr<const Settings>;
 
 // The profile's defaults for a cluster of `broker_count`, under `given`. Throws std::invalid_argument, with a message
-// for the user, for a bad value or an unknown name.
+// for the user, for a bad value or an unknown name. It leaves `security` to the caller, since that needs every
+// source of settings at once.
 [[nodiscard]] Settings make_settings(Profile profile, std::int32_t broker_count, const Properties& given = {},
                                      Mode mode = Mode::zookeeper);
 
@@ -200,6 +224,9 @@ using SharedSettings = std::shared_ptr<const Settings>;
 
 // Whether make_settings accepts the name, even if only to ignore it.
 [[nodiscard]] bool is_broker_setting(std::string_view name);
+
+// Whether its value must never be shown or stored.
+[[nodiscard]] bool is_secret_setting(std::string_view name);
 
 // Those of `given` that have no effect here, or less than in Kafka. A name may be followed by a remark in brackets.
 [[nodiscard]] std::vector<std::string> ignored_settings(const Properties& given);

@@ -73,6 +73,18 @@ std::string take_escaped(std::string_view& rest, std::string_view ends, int line
   return text;
 }
 
+// As in Kafka's container images, one underscore is a dot, two are an underscore and three are a dash.
+std::string setting_named_by(std::string_view variable) {
+  if (variable.starts_with("CFG_")) variable.remove_prefix(std::string_view("CFG_").size());
+  std::string name;
+  while (!variable.empty()) {
+    const auto run = std::min({variable.find_first_not_of('_'), variable.size(), std::size_t{3}});
+    name += run == 0 ? variable.front() : "._-"[run - 1];
+    variable.remove_prefix(std::max<std::size_t>(run, 1));
+  }
+  return lower_case(name);
+}
+
 }  // namespace
 
 Properties parse_properties(std::string_view text) {
@@ -102,8 +114,7 @@ EnvironmentSettings settings_from_environment(const char* const* environment) {
     const std::string_view entry = *environment;
     const auto equals = entry.find('=');
     if (!entry.starts_with(prefix) || equals == std::string_view::npos) continue;
-    auto name = lower_case(entry.substr(prefix.size(), equals - prefix.size()));
-    std::ranges::replace(name, '_', '.');
+    const auto name = setting_named_by(entry.substr(prefix.size(), equals - prefix.size()));
     if (is_broker_setting(name)) {
       found.settings[name] = entry.substr(equals + 1);
     } else {
@@ -130,5 +141,18 @@ std::string read_text_file(const std::string& path, std::size_t mebibytes_max) {
 }
 
 Properties read_properties_file(const std::string& path) { return parse_properties(read_text_file(path, 1)); }
+
+std::string properties_text(const Properties& settings) {
+  std::string text;
+  for (const auto& [name, value] : settings) {
+    text += name + '=';
+    for (const auto letter : value) {
+      const auto code = static_cast<unsigned char>(letter);
+      text += letter == '\\' || code < ' ' ? fmt::format("\\u{:04x}", code) : std::string(1, letter);
+    }
+    text += '\n';
+  }
+  return text;
+}
 
 }  // namespace understudy

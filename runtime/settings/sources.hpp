@@ -16,6 +16,7 @@ namespace understudy {
 // std::invalid_argument, naming the line.
 [[nodiscard]] Properties parse_properties(std::string_view text);
 [[nodiscard]] Properties read_properties_file(const std::string& path);
+[[nodiscard]] std::string properties_text(const Properties& settings);
 
 struct EnvironmentSettings {
   Properties settings;

@@ -16,7 +16,9 @@ void MemorySockets::listen(const SharedLife& life, Listener listener) {
   ports_[port] = {life, std::move(listener)};
 }
 
-SocketId MemorySockets::connect(const Address& owner, const Endpoint& endpoint, std::size_t frame_bytes_max) {
+// Nothing is encrypted, and no certificate is shown.
+SocketId MemorySockets::connect(const Address& owner, const Endpoint& endpoint, std::size_t frame_bytes_max,
+                                const TlsContext* /*tls*/) {
   const auto client = last_id_ = successor(last_id_);
   const auto server = last_id_ = successor(last_id_);
   ends_[client] = {.owner = owner, .frame_bytes_max = frame_bytes_max, .peer = server};

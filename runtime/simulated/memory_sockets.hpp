@@ -15,7 +15,8 @@ class MemorySockets final : public Sockets {
   explicit MemorySockets(Loop& loop) : loop_(loop) {}
 
   void listen(const SharedLife& life, Listener listener) override;
-  [[nodiscard]] SocketId connect(const Address& owner, const Endpoint& endpoint, std::size_t frame_bytes_max) override;
+  [[nodiscard]] SocketId connect(const Address& owner, const Endpoint& endpoint, std::size_t frame_bytes_max,
+                                 const TlsContext* tls) override;
   void write_frame(SocketId socket, BytesList parts) override;
   [[nodiscard]] bool was_backlogged(SocketId socket) override;
   void pause_reading(SocketId socket, bool paused, Pauser by) override;

@@ -64,7 +64,7 @@ class Distributed(ClientTest):
         self.assertEqual(self.sessions_ended(1), [f"broker:{victim}"])
 
     def sessions_ended(self, host: int) -> list[str]:
-        events = run(self.cluster.on(host, self.cluster.binary, "events", "--kind", "session", "--json"))
+        events = run(self.cluster.command_on(host, "events", "--kind", "session", "--json"))
         return [event["node"] for event in map(json.loads, events.splitlines()) if "ended" in event["text"]]
 
     def launch(self, *, with_zookeeper: bool) -> None:
@@ -158,7 +158,7 @@ class Distributed(ClientTest):
             self.wait_until_whole()
 
     def ask(self, host: int, *arguments: str) -> dict:
-        return json.loads(run(self.cluster.on(host, self.cluster.binary, *arguments, "--json")))
+        return json.loads(run(self.cluster.command_on(host, *arguments, "--json")))
 
     def wait_until_replaced(self, victim: int, witness: int) -> None:
         for index in range(len(HOSTS)):
@@ -167,7 +167,7 @@ class Distributed(ClientTest):
     def wait_until_whole(self) -> None:
         def is_whole(host: int) -> bool:
             # The node may not have opened its control port yet.
-            command = self.cluster.on(host, self.cluster.binary, "wait", "healthy", "--timeout", "10s")
+            command = self.cluster.command_on(host, "wait", "healthy", "--timeout", "10s")
             if subprocess.run(command, capture_output=True, check=False).returncode != 0:
                 return False
             return sum(broker["registered"] for broker in self.ask(host, "status")["brokers"]) == len(HOSTS)

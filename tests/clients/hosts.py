@@ -34,6 +34,9 @@ class Hosts(Cluster):
     def on(self, host: int, *command: str | Path) -> Command:
         return ["nsenter", "--target", str(self.holders[host]), "--user", "--net", "--preserve-credentials", *command]
 
+    def command_on(self, host: int, *arguments: str) -> Command:
+        return self.on(host, self.binary, *arguments, "--token", self.token)
+
     def prepare(self) -> None:
         self.hold(HUB, ["unshare", "--user", "--map-root-user", "--net"], "ip link add eth0 type bridge")
         for host in HOSTS:
@@ -43,6 +46,7 @@ class Hosts(Cluster):
         if self.with_zookeeper:
             init += ["--zookeeper", ",".join(f"{address(host)}:2181" for host in ENSEMBLE) + "/teams/orders"]
         run([self.binary, *init])
+        self.token = (self.directory / "hosts" / address(HOSTS[0]) / "control.token").read_text().strip()
 
     def hold(self, host: int, unshare: Command, plug_in: str) -> None:
         """A namespace lasts as long as a process in it."""

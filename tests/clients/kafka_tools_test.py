@@ -39,7 +39,7 @@ class KafkaTools(unittest.TestCase):
 
     def setUp(self) -> None:
         program = Path(os.environ["UNDERSTUDY_PROGRAM"])
-        settings = {"auto.leader.rebalance.enable": "false"}
+        settings = {"auto.leader.rebalance.enable": "false", "eligible.leader.replicas.enable": "false"}
         self.cluster = self.enterContext(Understudy(program, settings, ephemeral=True, options=MODE_OPTIONS))
         self.cluster.launch()
 

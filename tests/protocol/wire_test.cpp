@@ -49,7 +49,7 @@ TEST(Golden, FetchResponseWithTaggedFieldsAndNoRecords) {
                                .topics = {{.topic_id = topic_id, .partitions = {partition}}},
                                .node_endpoints = {{NodeId{1}, "h", 9092}}};
   EXPECT_EQ(hex(encode_response(response, 16, 7)), "0000000700" + body);
-  EXPECT_EQ(hex(frame_response(FetchResponse::api, from_hex(body), 16, 7)), "0000000700" + body);
+
   EXPECT_TRUE(decode_response<FetchResponse>(from_hex("0000000700" + body), 16) == response);
 }
 

@@ -75,7 +75,9 @@ class RecordingContext : public Context {
   void stop() override { stopped = true; }
   void run_job(JobQueue /*queue*/, Job job, Tag tag) override { jobs.emplace_back(std::move(job), tag); }
   void listen(Listener /*listener*/) override {}
-  SocketId connect(const Endpoint& /*endpoint*/, std::size_t /*frame_bytes_max*/) override { return {}; }
+  SocketId connect(const Endpoint& /*endpoint*/, std::size_t /*frame_bytes_max*/, const TlsContext* /*tls*/) override {
+    return {};
+  }
   void write_frame(SocketId /*socket*/, BytesList parts) override { frames.push_back(Bytes::join(parts)); }
   bool was_backlogged(SocketId /*socket*/) override { return false; }
   void pause_reading(SocketId /*socket*/, bool /*paused*/) override {}

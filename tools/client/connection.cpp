@@ -18,7 +18,7 @@ Connection::Connection(Script& script, Endpoint endpoint, const ClientOptions& o
     : script_(script),
       endpoint_(std::move(endpoint)),
       options_(options),
-      socket_(script, endpoint_, response_bytes_max),
+      socket_(script, endpoint_, response_bytes_max, options.login.tls.get()),
       progressed_(script) {}
 
 Task<bool> Connection::negotiate() {
@@ -39,6 +39,7 @@ Task<bool> Connection::negotiate() {
     }
     if (version >= std::max(ours->min_version, theirs.min_version)) versions_[ours->key] = version;
   }
+  if (!options_.login.mechanism.empty() && is_open()) co_await log_in();
   stage_ = Stage::ready;
   progressed_.notify();
   co_return is_open();

@@ -9,6 +9,7 @@
 
 #include "protocol/kafka/framing.hpp"
 #include "runtime/script/socket.hpp"
+#include "runtime/security/login.hpp"
 
 namespace understudy::client {
 
@@ -26,6 +27,7 @@ struct ClientOptions {
   Duration retry_backoff = 50ms;
   bool auto_create_topics = false;
   std::map<std::int16_t, std::int16_t> version_caps;  // By API key, to act as an older client.
+  Login login;
 };
 
 // A connection to one broker. Requests are pipelined, and one that times out or is abandoned closes it.
@@ -49,7 +51,8 @@ class Connection : public std::enable_shared_from_this<Connection> {
 
   Connection(Script& script, Endpoint endpoint, const ClientOptions& options);
 
-  // Agrees versions with the broker, which must come before any request. Gives false if the connection failed.
+  // Agrees versions with the broker and logs in, which must come before any request. Gives false if the connection
+  // failed, and throws ClientError if the login is refused.
   Task<bool> negotiate();
 
   [[nodiscard]] bool supports(const kafka::ApiInfo& api) const;
@@ -101,6 +104,11 @@ class Connection : public std::enable_shared_from_this<Connection> {
   Task<std::optional<Bytes>> redeem(Ticket ticket);
   Task<std::optional<Bytes>> receive(Ticket& ticket);
   void close(std::string reason);
+
+  Task<> log_in();
+  // Gives the broker's reply, unless the connection failed.
+  Task<std::optional<std::string>> authenticate(std::string message);
+  [[noreturn]] void refuse_login(std::string_view reason);
 
   enum class Stage : std::uint8_t { fresh, negotiating, ready };
 

@@ -16,12 +16,17 @@ class ClientCommand : public ScriptCommand {
   void describe(Options& options) override {
     options.value("--bootstrap-server", "HOST:PORT,...", bootstrap_servers_,
                   "The brokers to connect to, instead of those that the control API names");
+    options.value("--command-config", "FILE", command_config_,
+                  "A Java client's settings for TLS and SASL (default: UNDERSTUDY_COMMAND_CONFIG)");
   }
+
+  ExitStatus run_alone(Output& output) override;
 
  protected:
   Task<client::ClientOptions> client_options(CommandContext& context, Duration timeout) {
     client::ClientOptions options;
     options.bootstrap = co_await find_brokers(context, bootstrap_servers_);
+    options.login = read_command_config();
     options.request_timeout = std::clamp<Duration>(timeout, 1s, options.request_timeout);
     co_return options;
   }
@@ -48,7 +53,10 @@ class ClientCommand : public ScriptCommand {
   }
 
  private:
+  [[nodiscard]] Login read_command_config() const;
+
   std::string bootstrap_servers_;
+  std::string command_config_;
 };
 
 [[nodiscard]] CommandEntry topics_command();

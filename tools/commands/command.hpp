@@ -17,6 +17,8 @@
 
 namespace understudy {
 
+inline constexpr const char* default_data_directory = "understudy-data";
+
 enum class ExitStatus : std::uint8_t { done = 0, failed = 1, wrong_usage = 2 };
 
 // A terminal's two streams, or a test's or a scenario's stand-in for them.
@@ -64,6 +66,11 @@ class ScriptCommand : public Command {
   ExitStatus run_alone(Output& output) override;
 
   std::string control_url;  // From --control, which the parser adds. If empty, UNDERSTUDY_CONTROL or the default.
+  std::string token;        // From --token. If empty, UNDERSTUDY_TOKEN.
+
+ protected:
+  // In the default data directory, if it is there and the cluster is found by default. Otherwise empty.
+  [[nodiscard]] std::string default_file(const char* name) const;
 };
 
 struct CommandEntry {

@@ -83,7 +83,9 @@ Condition ConditionArguments::condition() const {
   if (kind == fired) condition.fault = FaultId{*fault};
   if (needs_partition) condition.partition = parse_partition_name(*subject_);
   if (needs_group) condition.group_id = subject_;
-  if (other_than_) condition.other_than = parse_broker_id(*other_than_);
+  if (other_than_)
+    condition.other_than =
+        parse_broker_id(other_than_->substr(other_than_->find(':') + 1));  // Or as `fault` prints it.
   return condition;
 }
 

@@ -70,7 +70,7 @@ class Exec final : public Command, public Guest {
       if (ending_ != nullptr) ending_->notify();
     });
     const Listening listening(*this, script, welcome.runtime);
-    program_->start({"KAFKA_BOOTSTRAP_SERVERS=" + welcome.bootstrap, "UNDERSTUDY_CONTROL=" + welcome.control});
+    program_->start(welcome.environment);
     TaskGroup breaking(script);
     if (chaos_) breaking.start_unjoined(chaos.run(script));
     while (!ended_) co_await ending_->wait();

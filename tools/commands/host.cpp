@@ -6,7 +6,9 @@
 #include <array>
 #include <system_error>
 
+#include "runtime/security/listeners.hpp"
 #include "tools/commands/process.hpp"
+#include "tools/commands/up_arguments.hpp"
 #include "tools/control/json.hpp"
 
 namespace understudy {
@@ -30,8 +32,10 @@ void Host::describe_log_level(Options& options) {
                }});
 }
 
-std::unique_ptr<Runtime> Host::make_runtime(LiveOptions options) {
+std::unique_ptr<Runtime> Host::make_runtime(const Settings& settings, LiveOptions options) {
   options.log_level = log_level_;
+  options.loops = settings.network_threads;
+  options.client_bytes_max = static_cast<std::size_t>(settings.limits.client_bytes);
   // A second signal cuts short a stop that is taking too long.
   options.on_signal = [this] {
     if (std::exchange(signalled_, true)) runtime_->quit();
@@ -42,15 +46,21 @@ std::unique_ptr<Runtime> Host::make_runtime(LiveOptions options) {
   return runtime;
 }
 
-void Host::open_control_port(std::optional<ControlServer>& control, std::int32_t port, std::string_view option) {
+void Host::open_control_port(std::optional<ControlServer>& control, Endpoint wanted, const std::string& token,
+                             std::string_view option) {
+  const auto port = wanted.port;
+  if (wanted.host == "localhost") wanted.host = "127.0.0.1";
+  control_host_ = is_wildcard(wanted.host) ? "127.0.0.1" : wanted.host;
   try {
-    control_ = &control.emplace(port);
+    control_ = &control.emplace(port, wanted.host, token);
   } catch (const std::system_error& error) {
     const auto reason = error.code() == std::errc::address_in_use ? "in use" : "refused: " + error.code().message();
     throw std::runtime_error(
         fmt::format("port {}, for the control API, is {}; choose another {}", port, reason, option));
   }
 }
+
+std::string Host::control_url() const { return "http://" + Endpoint{control_host_, control_->port()}.text(); }
 
 void Host::run_cluster(const ClusterSpec& spec, bool takes_signals) {
   start_cluster(*runtime_, spec, [this](Script& script) { return operate(script); });
@@ -106,9 +116,16 @@ void print_ready(Output& output, bool json, const Ready& ready) {
     if (in_json) line[lower_case(label)] = value;
   };
   add("Bootstrap", ready.bootstrap);
+  for (const auto& [name, addresses] : ready.listeners) {
+    add(name == ready.listeners.front().first ? "Listeners" : "", fmt::format("{}  {}", name, addresses), false);
+    line["listeners"][name] = addresses;
+  }
   add("ZooKeeper", ready.zookeeper);
   add("Control", ready.control);
+  add("Token", ready.token_file, false);
   add("Data", ready.data, false);
+  if (!ready.token_file.empty()) line["token_file"] = ready.token_file;
+  if (!ready.client_config.empty()) line["client_config"] = ready.client_config;
   if (ready.shows_pid) line["pid"] = ::getpid();
   for (const auto& [node, pid, control] : ready.nodes) {
     add(node == ready.nodes.front().node ? "Nodes" : "",
@@ -116,9 +133,26 @@ void print_ready(Output& output, bool json, const Ready& ready) {
     line["nodes"].push_back({{"node", node_name(node)}, {"pid", pid}, {"control", control}});
   }
   output.line("{}", json ? json_text(line) : fmt::format("{}Stop it with {}.", text, ready.stop));
+  if (!json) output.write(ready.client_settings);
 }
 
-std::string control_url(std::int32_t port) { return fmt::format("http://127.0.0.1:{}", port); }
+std::string loopback_url(std::int32_t port) { return fmt::format("http://127.0.0.1:{}", port); }
+
+std::vector<std::pair<std::string, std::string>> listener_addresses(const ClusterSpec& spec) {
+  std::vector<std::pair<std::string, std::string>> listeners;
+  for (const auto& broker : spec.brokers) {
+    for (std::size_t index = 1; const auto& further : broker.further_listeners) {
+      const auto& name = broker.settings->security->listeners.at(index++).name;
+      const auto known = std::ranges::find(listeners, name, &std::pair<std::string, std::string>::first);
+      known == listeners.end() ? void(listeners.emplace_back(name, further.advertised.text()))
+                               : void(known->second += "," + further.advertised.text());
+    }
+  }
+  if (!listeners.empty())
+    listeners.emplace(listeners.begin(), spec.brokers.front().settings->security->listeners.front().name,
+                      bootstrap_servers(spec));
+  return listeners;
+}
 
 std::string bootstrap_servers(const ClusterSpec& spec) {
   std::vector<std::string> addresses;

@@ -13,9 +13,10 @@ class Host : public Command {
   void describe_log_level(Options& options);
 
   // These three come in this order. Stop signals must be held until the last, and stay held unless it `takes_signals`.
-  [[nodiscard]] std::unique_ptr<Runtime> make_runtime(LiveOptions options);
+  [[nodiscard]] std::unique_ptr<Runtime> make_runtime(const Settings& settings, LiveOptions options);
   // `option` is how the user chooses another port.
-  void open_control_port(std::optional<ControlServer>& control, std::int32_t port, std::string_view option);
+  void open_control_port(std::optional<ControlServer>& control, Endpoint wanted, const std::string& token,
+                         std::string_view option);
   void run_cluster(const ClusterSpec& spec, bool takes_signals);
 
   // Runs beside the nodes from their start, and is cancelled by a stop.
@@ -26,7 +27,7 @@ class Host : public Command {
   void serve_control_api();
   void request_stop();
   [[nodiscard]] Runtime& runtime() const { return *runtime_; }
-  [[nodiscard]] std::int32_t control_port() const { return control_->port(); }
+  [[nodiscard]] std::string control_url() const;
 
   LogLevel log_level_ = LogLevel::info;
 
@@ -41,6 +42,7 @@ class Host : public Command {
 
   Runtime* runtime_ = nullptr;
   ControlServer* control_ = nullptr;
+  std::string control_host_;
   bool signalled_ = false;  // Used on the first loop only.
 };
 
@@ -60,11 +62,16 @@ struct Ready {
   std::string stop;
   bool shows_pid = false;
   std::vector<NodeProcess> nodes;
+  std::vector<std::pair<std::string, std::string>> listeners;  // The bootstrap servers of each, if there are several.
+  std::string token_file;
+  std::string client_config;
+  std::string client_settings;  // To paste.
 };
 
 void print_ready(Output& output, bool json, const Ready& ready);
 
-[[nodiscard]] std::string control_url(std::int32_t port);
+[[nodiscard]] std::string loopback_url(std::int32_t port);
+[[nodiscard]] std::vector<std::pair<std::string, std::string>> listener_addresses(const ClusterSpec& spec);
 [[nodiscard]] std::string bootstrap_servers(const ClusterSpec& spec);
 [[nodiscard]] std::string_view log_level_name(LogLevel level);
 

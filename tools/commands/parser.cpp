@@ -123,6 +123,8 @@ std::unique_ptr<Command> parse_command(const std::vector<std::string>& words, Ou
     options.value(
         "--control", "URL", script->control_url,
         fmt::format("The cluster's control API (default: UNDERSTUDY_CONTROL, or port {})", default_control_port));
+    options.value("--token", "TOKEN", script->token,
+                  "What the control API demands, if anything (default: UNDERSTUDY_TOKEN)");
   }
   options.flag("--json", command->json, "Print JSON");
 

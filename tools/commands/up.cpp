@@ -8,6 +8,7 @@
 #include "runtime/runtime.hpp"
 #include "tools/commands/cluster_commands.hpp"
 #include "tools/commands/host.hpp"
+#include "tools/commands/local_security.hpp"
 #include "tools/commands/process.hpp"
 #include "tools/commands/up_arguments.hpp"
 #include "tools/control/operation_routes.hpp"
@@ -16,7 +17,6 @@
 namespace understudy {
 namespace {
 
-constexpr const char* default_data_directory = "understudy-data";
 constexpr const char* detached_log = "understudy.log";
 
 class Up final : public Host {
@@ -29,8 +29,9 @@ class Up final : public Host {
 
   void describe(Options& options) override {
     arguments_.describe(options);
+    security_.describe(options);
     options.number("--control-port", control_port_, 0, UINT16_MAX,
-                   "The control API's port, on loopback (default: 9088, or a free one with another --port)");
+                   "The control API's port (default: 9088, or a free one with another --port)");
     describe_log_level(options);
     if (guest_ != nullptr) return;
     options.flag("--processes", processes_, "Run each node as a process of its own, as `understudy node` does");
@@ -54,17 +55,22 @@ class Up final : public Host {
     directory_ = &directory;
     output_ = &output;
     const auto shape = directory.choose_shape(arguments_.named_brokers, arguments_.broker_count);
+    arguments_.complete_settings = [this](Properties& given) {
+      security_.add_settings(given, directory_->path(), {arguments_.advertise, arguments_.listen.value_or("")});
+    };
     spec_ = arguments_.plan(shape, arguments_.voters(shape, directory.stored_voters()), environ, output);
     const auto control_port =
         control_port_.value_or(arguments_.port == UpArguments::default_port ? default_control_port : 0);
     if (processes_ || directory.holds_processes()) return run_processes(shape, control_port);
-    const auto runtime = make_runtime({.loops = spec_.settings->network_threads,
-                                       .data_directory = directory.path(),
-                                       .really_sync = !ephemeral_,
-                                       .observer = guest_ != nullptr ? &guest_->observer() : nullptr});
+    const auto runtime = make_runtime(*spec_.settings, {.data_directory = directory.path(),
+                                                        .really_sync = !ephemeral_,
+                                                        .observer = guest_ != nullptr ? &guest_->observer() : nullptr});
     arguments_.reserve_ports(*runtime, spec_);
-    open_control_port(control, control_port, "--control-port");
+    security_.settle(spec_);
+    const auto control_host = security_.given_token() ? arguments_.listen : std::nullopt;
+    open_control_port(control, {control_host.value_or("localhost"), control_port}, security_.token(), "--control-port");
     directory.claim(shape, spec_.voters);
+    security_.write_files(directory.path());
     run_cluster(spec_, guest_ == nullptr);
     return ExitStatus::done;
   }
@@ -75,9 +81,11 @@ class Up final : public Host {
     if (processes_ && (detach_ || std::ranges::any_of(arguments_.topics, has_layout))) {
       throw std::invalid_argument("--processes takes neither --detach nor --like");
     }
-    if (processes_ && (arguments_.listen != "localhost" || !arguments_.advertise.empty())) {
+    if (processes_ && (arguments_.listen || !arguments_.advertise.empty() || security_.is_asked_for() ||
+                       (spec_.settings && spec_.settings->security))) {
       throw std::invalid_argument(
-          "--processes stays on loopback; `understudy init` prepares a cluster for other hosts");
+          "--processes has one plain listener on loopback, and no token; `understudy init` prepares a cluster for "
+          "other hosts");
     }
     if (data_ && ephemeral_) throw std::invalid_argument("give --data or --ephemeral, not both");
     if (data_ && data_->empty()) throw std::invalid_argument("--data needs the name of a directory");
@@ -96,7 +104,7 @@ class Up final : public Host {
     directory_->claim(shape, spec_.voters, true);
     NodeProcesses nodes(arguments_, spec_, {directory_->path(), control_port, log_level_, !ephemeral_});
     if (nodes.await_ready(*output_)) {
-      announce(nodes.control_port(), nodes.list());
+      announce(loopback_url(nodes.control_port()), nodes.list());
       nodes.supervise(*output_);
     }
     return ExitStatus::done;
@@ -105,10 +113,16 @@ class Up final : public Host {
   // The control API answers only from here on, so that `wait` never sees a cluster without its topics.
   Task<> become_ready(Script& script) override {
     co_await await_ready(script, arguments_.topics, *spec_.settings, *output_);
-    if (guest_ == nullptr) announce(control_port(), {});
+    if (guest_ == nullptr) announce(control_url(), {});
     serve_control_api();
     if (guest_ == nullptr) co_return;
-    const Guest::Welcome welcome{runtime(), bootstrap_servers(spec_), control_url(control_port())};
+    Guest::Welcome welcome{runtime()};
+    auto& variables = welcome.environment;
+    variables.push_back("KAFKA_BOOTSTRAP_SERVERS=" + bootstrap_servers(spec_));
+    variables.push_back("UNDERSTUDY_CONTROL=" + control_url());
+    if (!security_.token().empty()) variables.push_back("UNDERSTUDY_TOKEN=" + security_.token());
+    if (security_.has_client_settings())
+      variables.push_back("UNDERSTUDY_COMMAND_CONFIG=" + file_named(client_settings_file));
     co_await guest_->visit(script, welcome);
     request_stop();
   }
@@ -132,25 +146,33 @@ class Up final : public Host {
   // An ephemeral cluster's files are about to be removed, so it has nothing to flush.
   [[nodiscard]] bool stops_its_nodes() const override { return !ephemeral_; }
 
-  void announce(std::int32_t control_port, const std::vector<NodeProcess>& nodes) const {
-    const auto stop = control_port == default_control_port ? "" : " --control " + control_url(control_port);
+  [[nodiscard]] std::string file_named(const char* name) const { return absolute(directory_->path() / name); }
+
+  void announce(const std::string& control, const std::vector<NodeProcess>& nodes) const {
+    const auto stop = control == loopback_url(default_control_port) ? "" : " --control " + control;
+    const bool has_login = security_.has_client_settings();
     print_ready(*output_, json,
                 {.title = "understudy",
                  .bootstrap = bootstrap_servers(spec_),
                  .zookeeper = spec_.zookeeper_port == 0
                                   ? ""
                                   : Endpoint{spec_.brokers.front().advertised.host, spec_.zookeeper_port}.text(),
-                 .control = control_url(control_port),
+                 .control = control,
                  .data = directory_->path().string() + (ephemeral_ ? " (removed when it stops)" : ""),
                  .stop = detach_ ? "`understudy down" + stop + "`" : "Ctrl-C",
                  .shows_pid = detach_,
-                 .nodes = nodes});
+                 .nodes = nodes,
+                 .listeners = listener_addresses(spec_),
+                 .token_file = security_.has_token_file() ? file_named(token_file) : "",
+                 .client_config = has_login ? file_named(client_settings_file) : "",
+                 .client_settings = has_login ? security_.settings_to_paste(directory_->path()) : ""});
     if (!detach_) return;
     detachment_.complete(directory_->path() / detached_log);
-    output_->error_line("The control API is at {}", control_url(control_port));
+    output_->error_line("The control API is at {}", control);
   }
 
   UpArguments arguments_;
+  LocalSecurity security_;
   std::optional<std::int32_t> control_port_;
   std::optional<std::string> data_;
   bool ephemeral_ = false;
@@ -175,6 +197,7 @@ CommandEntry up_command() {
           "Examples:\n"
           "  understudy up --topic orders:3\n"
           "  understudy up --mode kraft --combined\n"
+          "  understudy up --tls --user alice:secret\n"
           "  understudy up --ephemeral --port 0 --json --exit-on-stdin-close\n"
           "  understudy up --broker 1:east --broker 2:west --set min.insync.replicas=1 --detach",
           make_command<Up>};

@@ -15,8 +15,7 @@ class Guest {
  public:
   struct Welcome {
     Runtime& runtime;
-    std::string bootstrap;
-    std::string control;
+    std::vector<std::string> environment;  // NAME=VALUE, by which commands find the cluster and get in.
   };
 
   virtual ~Guest() = default;

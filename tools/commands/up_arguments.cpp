@@ -3,11 +3,10 @@
 #include <algorithm>
 #include <ranges>
 #include <set>
-#include <system_error>
 
 #include "protocol/releases.hpp"
 #include "protocol/topic_name.hpp"
-#include "runtime/runtime.hpp"
+#include "runtime/security/listeners.hpp"
 #include "runtime/settings/sources.hpp"
 #include "tools/commands/described_cluster.hpp"
 
@@ -18,7 +17,6 @@ constexpr std::int32_t brokers_max = 1000;
 constexpr std::int32_t voters_max = 9;
 constexpr std::size_t description_mebibytes_max = 256;
 constexpr std::int32_t port_max = 65535;
-constexpr std::int32_t default_zookeeper_port = 2181;
 
 void add_topic(std::vector<TopicRequest>& topics, std::string_view text) {
   const auto parts = split(text, ':');
@@ -40,7 +38,7 @@ void add_assignment(std::map<NodeId, Properties>& assignments, std::string_view 
   const auto equals = text.find('=');
   const auto parts = split(text.substr(0, equals), ':');
   if (equals == std::string_view::npos || (parts.size() != 1 && (parts.size() != 3 || parts[0] != "broker"))) {
-    throw std::invalid_argument(quote(text) + " is not KEY=VALUE or broker:ID:KEY=VALUE");
+    throw std::invalid_argument(quote(text.substr(0, equals)) + " is not KEY=VALUE or broker:ID:KEY=VALUE");
   }
   const std::string name(trim(parts.back()));
   const auto broker = parts.size() == 1 ? no_node : parse_broker_id(parts[1]);
@@ -88,22 +86,6 @@ void check_replicas(std::string_view subject, std::int32_t replicas, std::int32_
   if (replicas <= broker_count) return;
   throw std::invalid_argument(fmt::format("{} asks for {} replicas, but the cluster has only {} broker{}", subject,
                                           replicas, broker_count, broker_count == 1 ? "" : "s"));
-}
-
-// Whoever reaches this port can delete any topic, so it opens to other hosts only on request.
-std::int32_t reserve_zookeeper_port(Runtime& runtime, const UpArguments& arguments) {
-  const auto& host = arguments.listen;
-  const auto& asked = arguments.zookeeper_port;
-  if (!asked && !is_loopback(host)) return 0;
-  try {
-    return runtime.reserve_port(
-        host, asked.value_or(arguments.port == UpArguments::default_port ? default_zookeeper_port : 0));
-  } catch (const std::system_error& error) {
-    if (!asked) return runtime.reserve_port(host, 0);
-    const auto reason = error.code() == std::errc::address_in_use ? "in use" : "refused: " + error.code().message();
-    throw std::runtime_error(
-        fmt::format("port {}, for ZooKeeper, is {}; choose another --zookeeper-port", *asked, reason));
-  }
 }
 
 }  // namespace
@@ -162,7 +144,7 @@ void UpArguments::describe(Options& options) {
   options.number("--port", port, 0, port_max,
                  fmt::format("The first broker's port (default: {}); 0 picks free ports", port));
   options.number("--zookeeper-port", zookeeper_port, 0, port_max,
-                 "ZooKeeper's port (default: 2181 or a free one; none if --listen is not loopback)");
+                 "ZooKeeper's port (default: 2181 or a free one; none off loopback or beside logins)");
   add("--listen", "HOST", false, "The address that brokers listen on (default: loopback)",
       [this](const std::string& text) { listen = parse_host(text); });
   add("--advertise", "HOST", false, "The host that clients are told to use", [this](const std::string& text) {
@@ -220,8 +202,10 @@ ClusterSpec UpArguments::plan(const ClusterShape& shape, std::vector<NodeId> vot
   std::set<std::string> ignored(variables.unknown_variables.begin(), variables.unknown_variables.end());
   const auto settle = [&](Properties given, NodeId broker) {
     if (assignments.contains(broker)) add_source(given, "--set", [&] { return assignments.at(broker); });
-    auto settings = std::make_shared<const Settings>(
+    if (broker == no_node && complete_settings) complete_settings(given);
+    auto settings = std::make_shared<Settings>(
         make_settings(profile, count, given, voters.empty() ? Mode::zookeeper : Mode::kraft));
+    settings->security = read_security(given);
     check_replicas("default.replication.factor", settings->default_replication_factor, count);
     for (auto& name : ignored_settings(given)) ignored.insert(std::move(name));
     return settings;
@@ -242,35 +226,12 @@ ClusterSpec UpArguments::plan(const ClusterShape& shape, std::vector<NodeId> vot
 
   ClusterSpec spec{.settings = settle(given, no_node), .topics = topics, .voters = voters};
   for (const auto& [id, rack] : shape) {
-    const auto settings = assignments.contains(id) ? settle(spec.settings->given, id) : spec.settings;
+    const SharedSettings settings = assignments.contains(id) ? settle(spec.settings->given, id) : spec.settings;
     spec.brokers.push_back({.id = id, .rack = rack, .settings = settings});
   }
   if (!ignored.empty()) output.error_line("understudy: these settings are ignored: {}", join(ignored, ", "));
-  if (is_wildcard(listen) && advertise.empty()) {
-    output.error_line("understudy: clients are told to use 127.0.0.1; for those on other hosts, add --advertise HOST");
-  }
+  warn_of_listeners(*spec.settings, output);
   return spec;
-}
-
-void UpArguments::reserve_ports(Runtime& runtime, ClusterSpec& spec) const {
-  const auto fallback = listen == "localhost" || is_wildcard(listen) ? "127.0.0.1" : listen;
-  spec.listen_host = listen;
-  for (auto wanted = port; auto& broker : spec.brokers) {
-    try {
-      broker.port = runtime.reserve_port(listen, wanted);
-    } catch (const std::system_error& error) {
-      if (error.code() != std::errc::address_in_use) {
-        throw std::runtime_error(
-            fmt::format("cannot listen on {}: {}", Endpoint{listen, wanted}.text(), error.code().message()));
-      }
-      throw std::runtime_error(
-          fmt::format("port {}, for broker {}, is in use; choose another --port, or --port 0 for free ports", wanted,
-                      raw(broker.id)));
-    }
-    broker.advertised = {advertise.empty() ? fallback : advertise, broker.port};
-    if (port != 0) ++wanted;
-  }
-  if (spec.voters.empty()) spec.zookeeper_port = reserve_zookeeper_port(runtime, *this);
 }
 
 }  // namespace understudy

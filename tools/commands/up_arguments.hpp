@@ -34,8 +34,12 @@ struct UpArguments {
   std::map<NodeId, Properties> assignments;  // From --set. Those for every broker are under no_node.
   std::int32_t port = default_port;
   std::optional<std::int32_t> zookeeper_port;
-  std::string listen = "localhost";
+  std::optional<std::string> listen;
   std::string advertise;
+  std::function<void(Properties&)> complete_settings;  // Sees every source's together, and may add to them.
+
+ private:
+  void warn_of_listeners(const Settings& settings, Output& output) const;
 };
 
 // These two throw std::invalid_argument.

@@ -1,12 +1,15 @@
 // `understudy init`: the files for a cluster on real hosts.
 #include <algorithm>
-#include <fstream>
 #include <random>
 
 #include "runtime/random.hpp"
+#include "runtime/security/crypto.hpp"
+#include "runtime/settings/sources.hpp"
+#include "tools/commands/certificates.hpp"
+#include "tools/commands/local_security.hpp"
+#include "tools/commands/private_file.hpp"
 #include "tools/commands/up_arguments.hpp"
 #include "tools/control/json.hpp"
-#include "tools/node/certificates.hpp"
 #include "tools/node/commands.hpp"
 #include "tools/node/node_config.hpp"
 
@@ -30,6 +33,7 @@ LoadCredential=node.properties:/etc/understudy/node.properties
 LoadCredential=authority.pem:/etc/understudy/authority.pem
 LoadCredential=node.pem:/etc/understudy/node.pem
 LoadCredential=node.key:/etc/understudy/node.key
+LoadCredential=control.token:/etc/understudy/control.token
 ExecStart=/usr/local/bin/understudy node --config %d/node.properties
 Restart=on-failure
 RestartSec=2
@@ -38,12 +42,6 @@ LimitNOFILE=65536
 [Install]
 WantedBy=multi-user.target
 )";
-
-void write_new_file(const fs::path& path, const std::string& text, bool is_secret = false) {
-  std::ofstream file(path);
-  if (file && is_secret) fs::permissions(path, fs::perms::owner_read | fs::perms::owner_write);
-  if (!(file << text).flush()) throw std::runtime_error("cannot write " + quote(path.string()));
-}
 
 class Init final : public Command {
  public:
@@ -67,17 +65,21 @@ class Init final : public Command {
     for (std::size_t index = 0; index < hosts_.size(); ++index) {
       std::ignore = read_node_config(nodes.emplace_back(settings_of(index, cluster_id)), {});
     }
-    const auto certificates = make_certificates("understudy " + cluster_id, hosts_);
+    // Its key is not kept, so it can never sign another.
+    const auto authority = make_authority("understudy " + cluster_id);
+    const auto token = new_secret();
     Json folders;
     for (std::size_t index = 0; index < hosts_.size(); ++index) {
       const auto folder = fs::path(out_) / hosts_[index];
       fs::create_directories(folder);
       fs::permissions(folder, fs::perms::owner_all);
-      write_new_file(folder / "node.properties", properties_text(nodes[index]));
-      write_new_file(folder / "authority.pem", certificates.authority);
-      write_new_file(folder / "node.pem", certificates.holders[index].certificate);
-      write_new_file(folder / "node.key", certificates.holders[index].key, true);
-      write_new_file(folder / "understudy.service", systemd_unit);
+      const auto node = make_certificate(authority, hosts_[index], {hosts_[index]});
+      write_private_file(folder / "node.properties", properties_text(nodes[index]));
+      write_private_file(folder / "authority.pem", authority.certificate);
+      write_private_file(folder / "node.pem", node.certificate);
+      write_private_file(folder / "node.key", node.key);
+      write_private_file(folder / token_file, token + '\n');
+      write_private_file(folder / "understudy.service", systemd_unit);
       folders[hosts_[index]] = folder.string();
     }
     if (json) {
@@ -88,7 +90,9 @@ class Init final : public Command {
           "  understudy node --config FOLDER/node.properties\n"
           "For systemd, copy it to /etc/understudy and the program to /usr/local/bin, and run:\n"
           "  systemctl enable --now /etc/understudy/understudy.service\n"
-          "Nodes talk on port {} with mutual TLS. Clients use port {}, which has neither TLS nor passwords.",
+          "Nodes talk on port {} with mutual TLS. Clients use port {}, which is open until you set TLS or SASL for "
+          "it.\n"
+          "Commands need the token: export UNDERSTUDY_TOKEN=$(cat FOLDER/control.token)",
           printable(out_), link_port, client_port);
     }
     return ExitStatus::done;
@@ -119,6 +123,7 @@ class Init final : public Command {
                         {"link.tls.authority.file", "authority.pem"},
                         {"link.tls.certificate.file", "node.pem"},
                         {"link.tls.key.file", "node.key"},
+                        {"control.token.file", token_file},
                         {"data.dir", data_}};
     if (zookeeper_) {
       settings["zookeeper.connect"] = *zookeeper_;

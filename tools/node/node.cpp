@@ -36,27 +36,40 @@ class Node final : public Host {
 
     std::optional<ControlServer> control;
     DataDirectory directory(config_.data_directory.string());
-    const auto runtime = make_runtime({.loops = config_.spec.settings->network_threads,
-                                       .data_directory = directory.path(),
-                                       .really_sync = config_.really_sync,
-                                       .gateway = config_.gateway});
-    reserve_client_port();
-    open_control_port(control, config_.control_port, "control.port");
+    const auto runtime = make_runtime(
+        *config_.spec.settings,
+        {.data_directory = directory.path(), .really_sync = config_.really_sync, .gateway = config_.gateway});
+    reserve_client_ports();
+    open_control_port(control, config_.control, read_token(), "control.port");
     directory.claim_for_node(config_.identity());
     run_cluster(config_.spec, true);
     return ExitStatus::done;
   }
 
  private:
-  void reserve_client_port() {
-    if (!config_.listener) return;
-    auto& spec = config_.spec;
+  [[nodiscard]] std::string read_token() const {
+    if (config_.token_file.empty()) return {};
     try {
-      (spec.brokers.empty() ? spec.zookeeper_port : spec.brokers.front().port) =
-          runtime().reserve_port(config_.listener->host, config_.listener->port);
-    } catch (const std::system_error& error) {
-      throw std::runtime_error(
-          fmt::format("cannot listen on {}: {}", printable(config_.listener->text()), error.code().message()));
+      std::string token(trim(read_text_file(config_.token_file, 1)));
+      if (token.empty()) throw std::invalid_argument("it is empty");
+      return token;
+    } catch (const std::invalid_argument& error) {
+      throw std::invalid_argument("control.token.file: " + quote(config_.token_file.string()) + ": " + error.what());
+    }
+  }
+
+  void reserve_client_ports() {
+    auto& spec = config_.spec;
+    for (std::size_t index = 0; index < config_.listeners.size(); ++index) {
+      const auto& [host, wanted] = config_.listeners[index];
+      try {
+        const auto port = runtime().reserve_port(host, wanted);
+        if (index == 0) (spec.brokers.empty() ? spec.zookeeper_port : spec.brokers.front().port) = port;
+        if (index > 0) spec.brokers.front().further_listeners.push_back({port, config_.advertised[index]});
+      } catch (const std::system_error& error) {
+        throw std::runtime_error(
+            fmt::format("cannot listen on {}: {}", printable(config_.listeners[index].text()), error.code().message()));
+      }
     }
   }
 
@@ -71,10 +84,11 @@ class Node final : public Host {
     print_ready(*output_, json,
                 {.title = node_name(config_.gateway.card.id),
                  .bootstrap = bootstrap_servers(spec),
-                 .zookeeper = spec.zookeeper_port == 0 ? "" : config_.listener.value_or(Endpoint()).text(),
-                 .control = control_url(control_port()),
+                 .zookeeper = spec.zookeeper_port == 0 ? "" : config_.listeners.front().text(),
+                 .control = control_url(),
                  .data = config_.data_directory.string(),
-                 .stop = "Ctrl-C or SIGTERM"});
+                 .stop = "Ctrl-C or SIGTERM",
+                 .listeners = listener_addresses(spec)});
   }
 
   Task<> say_what_is_awaited(Script& script) const {

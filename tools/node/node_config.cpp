@@ -5,6 +5,7 @@
 #include <ranges>
 #include <set>
 
+#include "runtime/security/listeners.hpp"
 #include "tools/commands/up_arguments.hpp"
 #include "tools/control/http.hpp"
 
@@ -12,9 +13,10 @@ namespace understudy {
 namespace {
 
 constexpr auto node_setting_names = std::to_array<std::string_view>(
-    {"cluster.id", "cluster.brokers", "control.port", "controller.quorum.combined", "data.dir", "data.sync",
-     "fault.injection.enable", "link.address", "link.listen", "link.tls.enable", "link.tls.authority.file",
-     "link.tls.certificate.file", "link.tls.key.file", "profile", "zookeeper.emulator"});
+    {"cluster.id", "cluster.brokers", "control.listen", "control.port", "control.token.file",
+     "controller.quorum.combined", "data.dir", "data.sync", "fault.injection.enable", "link.address", "link.listen",
+     "link.tls.enable", "link.tls.authority.file", "link.tls.certificate.file", "link.tls.key.file", "profile",
+     "zookeeper.emulator"});
 
 constexpr Duration link_silence_min = 2s;
 constexpr std::size_t cluster_id_size_max = 255;
@@ -77,16 +79,6 @@ Endpoint parse_reachable(std::string_view text) {
   endpoint.host = parse_host(endpoint.host);
   if (is_wildcard(endpoint.host)) throw std::invalid_argument("nobody can connect to " + endpoint.host);
   return endpoint;
-}
-
-// With no host it is every address, as in Kafka.
-Endpoint parse_listener(const std::string& text) {
-  constexpr std::string_view scheme = "PLAINTEXT://";
-  if (!text.starts_with(scheme) || text.find(',') != std::string::npos) {
-    throw std::invalid_argument(quote(text) + " is not one PLAINTEXT://HOST:PORT; nodes talk at link.address");
-  }
-  const auto address = text.substr(scheme.size());
-  return parse_endpoint(address.starts_with(':') ? "0.0.0.0" + address : address);
 }
 
 std::set<std::string> parse_roles(const std::string& text) {
@@ -162,7 +154,7 @@ std::optional<Ensemble> read_metadata_store(NodeSettings& own, const std::set<st
   return std::nullopt;
 }
 
-void read_link(NodeSettings& own, const std::filesystem::path& directory, GatewayOptions& gateway) {
+void read_link(NodeSettings& own, const std::filesystem::path& directory, bool has_acls, GatewayOptions& gateway) {
   auto& link = gateway.card.link;
   const auto listed = gateway.seeds.find(gateway.card.id);
   link = listed == gateway.seeds.end() ? own.need("link.address", "127.0.0.1:9093", parse_reachable)
@@ -175,22 +167,36 @@ void read_link(NodeSettings& own, const std::filesystem::path& directory, Gatewa
   const bool leaves_loopback =
       !is_loopback(link.host) || !is_loopback(gateway.listen_host) || std::ranges::any_of(gateway.seeds, is_far);
   const auto missing = std::ranges::count(files, std::optional<std::string>());
-  if (!own.take("link.tls.enable", parse_switch).value_or(leaves_loopback || missing < std::ssize(files))) return;
+  if (!own.take("link.tls.enable", parse_switch).value_or(leaves_loopback || has_acls || missing < std::ssize(files)))
+    return;
   if (missing > 0) {
     throw std::invalid_argument(
-        "off loopback nodes talk only over mutual TLS, which needs link.tls.authority.file, link.tls.certificate.file "
+        "off loopback or with ACLs, nodes talk only over mutual TLS, which needs link.tls.authority.file, "
+        "link.tls.certificate.file "
         "and link.tls.key.file; `understudy init` makes them, and link.tls.enable=false does without");
   }
   gateway.tls = {directory / *files[0], directory / *files[1], directory / *files[2]};
 }
 
-void read_listener(NodeSettings& own, bool is_broker, NodeConfig& config) {
+void read_listeners(NodeSettings& own, bool is_broker, const SecuritySettings* security, NodeConfig& config) {
   auto& card = config.gateway.card;
-  if (card.id == zookeeper_node) config.listener = own.take("listeners", parse_listener);
+  const bool has_listeners = security != nullptr && security->listeners.front().bound.port != 0;
+  if (is_broker && !has_listeners) {
+    throw std::invalid_argument("listeners is missing; write listeners=PLAINTEXT://127.0.0.1:9092, for example");
+  }
+  if (!has_listeners || (!is_broker && card.id != zookeeper_node)) return;
+  if (!is_broker && (!security->is_open() || security->listeners.size() > 1)) {
+    throw std::invalid_argument("the emulator's port is one PLAINTEXT listener, and would be a way round any ACLs");
+  }
+  for (const auto& listener : security->listeners) {
+    // With no host it is every address, as in Kafka.
+    const auto& bound = config.listeners.emplace_back(listener.bound.host.empty() ? "0.0.0.0" : listener.bound.host,
+                                                      listener.bound.port);
+    auto& advertised = config.advertised.emplace_back(listener.advertised.port != 0 ? listener.advertised : bound);
+    if (advertised.host.empty() || is_wildcard(advertised.host)) advertised.host = card.link.host;
+  }
   if (!is_broker) return;
-  config.listener = own.need("listeners", "PLAINTEXT://127.0.0.1:9092", parse_listener);
-  card.clients = own.take("advertised.listeners", parse_listener).value_or(*config.listener);
-  if (is_wildcard(card.clients.host)) card.clients.host = card.link.host;
+  card.clients = config.advertised.front();
   card.rack = own.take("broker.rack", [](const std::string& rack) {
     check_rack(rack);
     return rack;
@@ -211,9 +217,19 @@ NodeConfig read_node_config(Properties given, const std::filesystem::path& direc
   const auto roles = own.need("process.roles", "broker", parse_roles);
   card.cluster_id = own.need("cluster.id", "any-name-that-all-nodes-share", parse_cluster_id);
   auto ensemble = read_metadata_store(own, roles, config);
-  read_link(own, directory, config.gateway);
-  read_listener(own, roles.contains("broker"), config);
-  config.control_port = own.take("control.port", number_from(0, UINT16_MAX)).value_or(default_control_port);
+  for (auto& [name, value] : given) {
+    if (name.ends_with("store.location") && !value.empty()) value = directory / value;
+  }
+  const auto security = read_security(given);
+  const bool has_acls = security && security->authorizer;
+  read_link(own, directory, has_acls, config.gateway);
+  read_listeners(own, roles.contains("broker"), security.get(), config);
+  config.control = {own.take("control.listen", parse_host).value_or("127.0.0.1"),
+                    own.take("control.port", number_from(0, UINT16_MAX)).value_or(default_control_port)};
+  if (const auto file = own.take("control.token.file", as_it_is)) config.token_file = directory / *file;
+  if (config.token_file.empty() && (has_acls || !is_loopback(config.control.host))) {
+    throw std::invalid_argument("off loopback or with ACLs, the control API needs control.token.file");
+  }
   config.data_directory = directory / own.take("data.dir", as_it_is).value_or("understudy-data");
   config.really_sync = own.take("data.sync", parse_switch).value_or(true);
   config.spec.takes_faults = own.take("fault.injection.enable", parse_switch).value_or(false);
@@ -222,6 +238,7 @@ NodeConfig read_node_config(Properties given, const std::filesystem::path& direc
 
   auto settings = make_settings(profile, brokers, given, card.voters.empty() ? Mode::zookeeper : Mode::kraft);
   settings.membership = {card.cluster_id, std::move(ensemble)};
+  settings.security = security;
   config.ignored = ignored_settings(given);
   config.gateway.silence_max = std::max<Duration>(link_silence_min, settings.session_timeout());
   config.spec.settings = std::make_shared<const Settings>(std::move(settings));
@@ -244,19 +261,6 @@ std::string voters_setting(const std::map<NodeId, Endpoint>& voters) {
   parts.reserve(voters.size());
   for (const auto& [voter, link] : voters) parts.push_back(fmt::format("{}@{}", voter, link.text()));
   return join(parts, ",");
-}
-
-std::string properties_text(const Properties& settings) {
-  std::string text;
-  for (const auto& [name, value] : settings) {
-    text += name + '=';
-    for (const auto letter : value) {
-      const auto code = static_cast<unsigned char>(letter);
-      text += letter == '\\' || code < ' ' ? fmt::format("\\u{:04x}", code) : std::string(1, letter);
-    }
-    text += '\n';
-  }
-  return text;
 }
 
 }  // namespace understudy

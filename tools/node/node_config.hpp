@@ -11,8 +11,11 @@ namespace understudy {
 struct NodeConfig {
   ClusterSpec spec;  // Its broker's port is not yet reserved.
   GatewayOptions gateway;
-  std::optional<Endpoint> listener;  // For Kafka's clients, or the emulator's.
-  std::int32_t control_port = 0;
+  // For each listener: of a broker, or the emulator's for its clients.
+  std::vector<Endpoint> listeners;
+  std::vector<Endpoint> advertised;
+  Endpoint control;
+  std::filesystem::path token_file;
   std::filesystem::path data_directory;
   bool really_sync = true;
   std::vector<std::string> ignored;
@@ -26,8 +29,5 @@ struct NodeConfig {
 
 // The value of controller.quorum.voters.
 [[nodiscard]] std::string voters_setting(const std::map<NodeId, Endpoint>& voters);
-
-// What `parse_properties` reads back.
-[[nodiscard]] std::string properties_text(const Properties& settings);
 
 }  // namespace understudy

@@ -11,8 +11,9 @@
 #include <array>
 #include <csignal>
 
-#include "runtime/disk/disk.hpp"
+#include "runtime/settings/sources.hpp"
 #include "tools/commands/node_folders.hpp"
+#include "tools/commands/private_file.hpp"
 #include "tools/commands/process.hpp"
 #include "tools/node/node_config.hpp"
 
@@ -107,9 +108,7 @@ NodeProcesses::NodeProcesses(const UpArguments& arguments, ClusterSpec& spec, co
     auto settings = node_settings(spec, nodes, node);
     if (!options.really_sync) settings["data.sync"] = "false";
     const auto config = options.directory / (node_directory_name(node.id) + ".properties");
-    const auto files = make_posix_file_system(options.directory, false);  // Its files are private.
-    files->remove(config.filename());
-    files->append(config.filename(), 0, std::array{as_bytes(properties_text(settings))});
+    write_private_file(config, properties_text(settings));
     start(node.id, config, node.control_port, options.log_level);
   }
 }
@@ -136,7 +135,7 @@ void NodeProcesses::start(NodeId node, const std::filesystem::path& config, std:
     ::_exit(raw(ExitStatus::failed));
   }
   ::close(ends[1]);
-  children_.push_back({{node, pid, control_url(control_port)}, ends[0]});
+  children_.push_back({{node, pid, loopback_url(control_port)}, ends[0]});
 }
 
 NodeProcesses::Child* NodeProcesses::await_news() {
@@ -172,7 +171,7 @@ bool NodeProcesses::await_ready(Output& output) {
 
 void NodeProcesses::create_topics(Output& output) const {
   const auto run = [&](std::vector<std::string> words) {
-    words.insert(words.end(), {"--control", control_url(control_port_)});
+    words.insert(words.end(), {"--control", loopback_url(control_port_)});
     OnlyErrors quiet(output);
     if (run_command_line(words, quiet) != ExitStatus::done)
       throw std::runtime_error("the cluster did not become ready");

@@ -7,6 +7,7 @@
 #include "actors/cluster/cluster.hpp"
 #include "runtime/reports/operation_log.hpp"
 #include "runtime/reports/recorder.hpp"
+#include "runtime/security/listeners.hpp"
 #include "runtime/text.hpp"
 #include "tools/commands/up_arguments.hpp"
 #include "tools/control/json.hpp"
@@ -45,10 +46,15 @@ std::string up_line(const ClusterSpec& spec, const std::vector<Operation>& opera
   if (!spec.voters.empty()) line += " " + mode_options(spec.voters);
   for (const auto& [id, rack] : racks) line += " --broker " + broker_word(std::to_string(raw(id)), rack);
   const auto& common = spec.settings->given;
-  for (const auto& [name, value] : common) line += " --set " + write_word(fmt::format("{}={}", name, value));
+  // A scenario's own clients do not log in, and its file must hold no secret.
+  const auto is_left_out = [](const std::string& name) { return is_security_setting(name) || is_secret_setting(name); };
+  for (const auto& [name, value] : common) {
+    if (!is_left_out(name)) line += " --set " + write_word(fmt::format("{}={}", name, value));
+  }
   for (const auto& broker : spec.brokers) {
     for (const auto& [name, value] : broker.settings->given) {
-      if (!racks.contains(broker.id) || (common.contains(name) && common.at(name) == value)) continue;
+      if (!racks.contains(broker.id) || is_left_out(name) || (common.contains(name) && common.at(name) == value))
+        continue;
       line += " --set " + write_word(fmt::format("broker:{}:{}={}", raw(broker.id), name, value));
     }
   }

@@ -145,7 +145,7 @@ Task<> Nemesis::edit_znode(Words words) {
   if (verb == "set") edit.kind = ZkOpKind::set_data;
   stage_.events.note(join(words, " "));
   const auto spec = co_await cluster_spec(stage_.script);
-  const Endpoint zookeeper{spec.listen_host, spec.zookeeper_port};
+  const Endpoint zookeeper{spec.listen_hosts.front(), spec.zookeeper_port};
   co_await client::write_znode(stage_.script, zookeeper, edit);
 }
 

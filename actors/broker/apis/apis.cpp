@@ -6,6 +6,7 @@
 #include <cctype>
 
 #include "actors/broker/apis/served_apis.hpp"
+#include "actors/broker/authorization.hpp"
 #include "actors/broker/refusal.hpp"
 #include "actors/transaction/transaction.hpp"
 #include "protocol/kafka/cluster.hpp"
@@ -35,6 +36,7 @@ constexpr const Api* served_apis[] = {
     &sync_group_api,
     &describe_groups_api,
     &list_groups_api,
+    &sasl_handshake_api,
     &api_versions_api,
     &create_topics_api,
     &delete_topics_api,
@@ -46,11 +48,14 @@ constexpr const Api* served_apis[] = {
     &end_txn_api,
     &write_txn_markers_api,
     &txn_offset_commit_api,
-
+    &describe_acls_api,
+    &create_acls_api,
+    &delete_acls_api,
     &describe_configs_api,
     &alter_configs_api,
     &alter_replica_log_dirs_api,
     &describe_log_dirs_api,
+    &sasl_authenticate_api,
     &create_partitions_api,
     &delete_groups_api,
     &elect_leaders_api,
@@ -58,6 +63,10 @@ constexpr const Api* served_apis[] = {
     &alter_partition_reassignments_api,
     &list_partition_reassignments_api,
     &offset_delete_api,
+    &describe_client_quotas_api,
+    &alter_client_quotas_api,
+    &describe_credentials_api,
+    &alter_credentials_api,
     &describe_quorum_api,
     &describe_cluster_api,
     &describe_producers_api,
@@ -66,7 +75,6 @@ constexpr const Api* served_apis[] = {
     &consumer_group_heartbeat_api,
     &consumer_group_describe_api,
     &describe_topic_partitions_api,
-
 };
 
 const KafkaRelease& release_of(Call& call) { return *call.client().broker->settings().release; }
@@ -154,7 +162,8 @@ void serve(Call& call, Bytes body) {
   }
   if (call.faults() != nullptr && refuse(call, body)) return;
   try {
-    api.serve(call, std::move(body));
+    auto allowed = call.client().session.is_subject_to_acls ? screen(call, std::move(body)) : std::move(body);
+    if (allowed) api.serve(call, std::move(*allowed));
   } catch (const Malformed& error) {
     call.hang_up(fmt::format("a {} request is malformed: {}", api.info.name, error.what()));
   }

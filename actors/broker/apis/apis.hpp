@@ -61,5 +61,14 @@ extern const Api describe_groups_api;
 extern const Api consumer_group_describe_api;
 extern const Api list_groups_api;
 extern const Api delete_groups_api;
+extern const Api sasl_handshake_api;
+extern const Api sasl_authenticate_api;
+extern const Api describe_acls_api;
+extern const Api create_acls_api;
+extern const Api delete_acls_api;
+extern const Api describe_client_quotas_api;
+extern const Api alter_client_quotas_api;
+extern const Api describe_credentials_api;
+extern const Api alter_credentials_api;
 
 }  // namespace understudy

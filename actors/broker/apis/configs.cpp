@@ -15,8 +15,8 @@ namespace {
 using kafka::DescribeConfigsRequest;
 using kafka::DescribeConfigsResponse;
 
-// Neither request has a timeout of its own. This is below the 30 s that clients wait.
-constexpr std::int32_t alter_timeout_ms = 15'000;
+// Enough for some 13,000 topics. A short request could otherwise ask for gigabytes.
+constexpr std::size_t described_settings_max = 500'000;
 
 Failure invalid(std::string message) { return {ErrorCode::invalid_request, std::move(message)}; }
 
@@ -64,20 +64,26 @@ Failure look_up(Call& call, const DescribeConfigsRequest::Resource& resource, st
       if (name.empty()) return invalid("Group name must not be empty");
       found = describe_group(call.settings(), view->group_overrides(name));
       return {};
+    case ResourceType::access:
+      break;
   }
   return invalid(fmt::format("Unsupported resource type: {}", int{resource.resource_type}));
 }
 
 void serve_describe_configs(Call& call, DescribeConfigsRequest request) {
   DescribeConfigsResponse response;
+  std::size_t described = 0;
   for (const auto& resource : request.resources) {
     std::vector<SettingDescription> settings;
-    const auto failure = look_up(call, resource, settings);
+    const auto failure = described < described_settings_max
+                             ? look_up(call, resource, settings)
+                             : Failure{ErrorCode::policy_violation, "Ask about fewer resources at once."};
     auto& result = response.results.emplace_back(
         DescribeConfigsResponse::Result{failure.code, failure.message, resource.resource_type, resource.resource_name});
     const auto& keys = resource.configuration_keys;
     for (const auto& setting : settings) {
       if (keys && !keys->empty() && std::ranges::count(*keys, setting.name) == 0) continue;
+      ++described;
       auto& config = result.configs.emplace_back(DescribeConfigsResponse::Config{
           .name = setting.name,
           .value = setting.value,
@@ -98,6 +104,12 @@ void serve_describe_configs(Call& call, DescribeConfigsRequest request) {
 
 template <class Request>
 void serve_alteration(Call& call, Request request) {
+  // No secret has an effect when it is set this way, so none is kept.
+  for (auto& resource : request.resources) {
+    for (auto& config : resource.configs) {
+      if (config.value && is_secret_setting(config.name)) config.value = "[hidden]";
+    }
+  }
   typename Request::Response timed_out;
   for (const auto& resource : request.resources) {
     timed_out.results.push_back(

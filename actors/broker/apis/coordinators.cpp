@@ -22,10 +22,14 @@ std::optional<Role> role_of(std::int8_t key_type) {
   return std::nullopt;
 }
 
-FindCoordinatorResponse::Coordinator find(const ClusterView& view, std::optional<Role> role, const std::string& key) {
+FindCoordinatorResponse::Coordinator find(const Client& client, const ClusterView& view, std::optional<Role> role,
+                                          const std::string& key) {
   const auto* partition = role ? coordinating_partition(view, *role, key) : nullptr;
   const auto* leader = partition != nullptr ? view.broker(partition->leader) : nullptr;
-  if (leader != nullptr) return {key, leader->id, leader->endpoint.host, leader->endpoint.port, ErrorCode::none, ""};
+  if (leader != nullptr) {
+    const auto& [host, port] = client.endpoint_of(*leader);
+    return {key, leader->id, host, port, ErrorCode::none, ""};
+  }
   return {key, no_node, "", -1, role ? ErrorCode::coordinator_not_available : ErrorCode::invalid_request, ""};
 }
 
@@ -34,10 +38,11 @@ void respond(Call& call, const FindCoordinatorRequest& request) {
   const auto role = role_of(request.key_type);
   FindCoordinatorResponse response;
   if (call.version() >= first_find_version_with_batches) {
-    for (const auto& key : request.coordinator_keys) response.coordinators.push_back(find(*view, role, key));
+    for (const auto& key : request.coordinator_keys)
+      response.coordinators.push_back(find(call.client(), *view, role, key));
     return call.respond(response);
   }
-  const auto found = find(*view, role, request.key);
+  const auto found = find(call.client(), *view, role, request.key);
   response = {.error_code = found.error_code,
               .error_message = found.error_code == ErrorCode::coordinator_not_available
                                    ? "The coordinator is not available."

@@ -5,6 +5,7 @@
 
 #include <set>
 
+#include "actors/access/quota.hpp"
 #include "actors/broker/apis/apis.hpp"
 #include "actors/broker/apis/routing.hpp"
 
@@ -21,13 +22,44 @@ constexpr std::int32_t no_session_epoch = -1;
 
 std::size_t size_from_wire(std::int32_t size) { return static_cast<std::size_t>(std::max(size, 0)); }
 
+std::size_t room_for(const Call& call, const FetchRequest& request) {
+  const auto asked = std::min(request.max_bytes, call.settings().fetch_max_bytes);
+  return size_from_wire(
+      static_cast<std::int32_t>(std::min<double>(asked, call.burst_allowed(QuotaKind::fetch).value_or(asked))));
+}
+
+// One fetch's part of the memory for records that are being read. When that runs short, responses get smaller.
+class FetchMemory {
+ public:
+  FetchMemory(BrokerState& broker, const Settings& settings)
+      : in_use_(broker.fetch_bytes), limit_(settings.limits.client_bytes / std::max(settings.broker_count, 1)) {}
+  FetchMemory(const FetchMemory&) = delete;
+  FetchMemory& operator=(const FetchMemory&) = delete;
+  ~FetchMemory() { in_use_ -= own_; }
+
+  // Keeps `held` bytes and up to `wanted` more. Gives how many more.
+  std::size_t reserve(std::size_t held, std::size_t wanted) {
+    constexpr std::int64_t share_min = 16 << 10;
+    const auto free = limit_ - (in_use_ - own_) - static_cast<std::int64_t>(held);
+    const auto granted = std::min(wanted, static_cast<std::size_t>(std::max(free, share_min)));
+    const auto total = static_cast<std::int64_t>(held + granted);
+    in_use_ += total - std::exchange(own_, total);
+    return granted;
+  }
+
+ private:
+  std::atomic<std::int64_t>& in_use_;
+  std::int64_t limit_;
+  std::int64_t own_ = 0;
+};
+
 class Fetch {
  public:
   Fetch(Call& call, const FetchRequest& request)
       : call_(call),
         by_id_(call.version() >= first_fetch_version_with_topic_ids),
         read_committed_(request.isolation_level == read_committed),
-        room_(size_from_wire(std::min(request.max_bytes, call.settings().fetch_max_bytes))),
+        room_(room_for(call, request)),
         min_bytes_(std::min(size_from_wire(request.min_bytes), room_)),
         wait_(Milliseconds(std::max(request.max_wait_ms, 0))),
         may_wait_(request.max_wait_ms > 0) {}
@@ -36,6 +68,7 @@ class Fetch {
     if (const auto error = open_session(request); error != ErrorCode::none) {
       return call_.respond(FetchResponse{.error_code = error});
     }
+    call_.require_for_topics(AclOperation::read);
     const auto view = call_.view();
     find_nearby_brokers(*view, request.rack_id);
     auto& wanted = partitions_->in_order();
@@ -110,16 +143,18 @@ class Fetch {
                           partition.fetch_offset, partition.partition_max_bytes});
       }
     }
-    if (!incremental_) return ErrorCode::none;
+    if (session_id_ == 0) return ErrorCode::none;
     for (const auto& topic : request.forgotten_topics) {
+      if (!incremental_) break;
       for (const auto index : topic.partitions) partitions_->forget(topic.name, topic.topic_id, index);
     }
-    if (partitions_->in_order().empty()) {
-      session.reset();
-      partitions_ = &own_partitions_;
-      session_id_ = 0;
-    }
-    return ErrorCode::none;
+    const bool is_too_large = session->recount() > call_.settings().limits.session_partitions;
+    if (!is_too_large && (!incremental_ || !partitions_->in_order().empty())) return ErrorCode::none;
+    own_partitions_ = std::move(session->partitions);
+    session.reset();
+    partitions_ = &own_partitions_;
+    session_id_ = 0;
+    return is_too_large && incremental_ ? ErrorCode::fetch_session_id_not_found : ErrorCode::none;
   }
 
   // Partitions are read in waves, each of which could fill the response, so that little is read and then left out.
@@ -134,6 +169,14 @@ class Fetch {
         wave_.push_back(&reading);
       }
       next = unread_.erase(next);
+    }
+    const auto wanted = std::min(planned, room_);
+    if (const auto granted = memory_.reserve(taken_, wanted); granted < wanted) {
+      room_ = granted;
+      min_bytes_ = std::min(min_bytes_, taken_ + granted);
+      // The others are read once it is known what room this one leaves.
+      for (; wave_.size() > 1; wave_.pop_back())
+        unread_.insert(static_cast<std::size_t>(wave_.back() - readings_.data()));
     }
     missing_ = wave_.size();
     for (auto* reading : wave_) ask(*reading);
@@ -197,6 +240,7 @@ class Fetch {
       reading.next_offset = batch.header.end_offset();
       reading.bytes += size;
       available_ += size;
+      taken_ += size;
       room_ -= std::min(room_, size);
     }
     for (const auto& aborted : reading.state.aborted) {
@@ -248,13 +292,16 @@ class Fetch {
       if (state.divergence) result.diverging_epoch = {state.divergence->epoch, state.divergence->end};
       if (call_.version() >= 16 &&
           (state.error == ErrorCode::not_leader_or_follower || state.error == ErrorCode::fenced_leader_epoch)) {
-        redirect(*view, reading.replica.partition(), state.leader, result.current_leader, response.node_endpoints);
+        redirect(call_.client(), *view, reading.replica.partition(), state.leader, result.current_leader,
+                 response.node_endpoints);
       }
     }
+    call_.spend(QuotaKind::fetch, static_cast<double>(taken_));
     call_.respond(response);
   }
 
   Call& call_;
+  FetchMemory memory_{*call_.client().broker, call_.settings()};
   bool by_id_;
   bool read_committed_;
   std::size_t room_;
@@ -263,7 +310,8 @@ class Fetch {
   bool may_wait_;
   bool incremental_ = false;
   bool has_records_ = false;
-  std::size_t available_ = 0;
+  std::size_t taken_ = 0;
+  std::size_t available_ = 0;  // Toward `min_bytes`.
   std::int32_t session_id_ = 0;
   std::vector<NodeId> nearby_;
   FetchedPartitions own_partitions_;

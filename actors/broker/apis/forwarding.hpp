@@ -8,6 +8,9 @@ namespace understudy {
 // want to wait for the work to spread, but does want to know whether it was accepted.
 inline constexpr Duration controller_timeout_min = 5s;
 
+// For requests that have no timeout of their own. It is below the 30 s that clients wait.
+inline constexpr std::int32_t alter_timeout_ms = 15'000;
+
 // Sends `request` to the controller, through this broker. `then` is given the encoded response, or nothing if no
 // controller answered in time.
 template <class Request, class Then>
@@ -25,13 +28,11 @@ void ask_controller(Call& call, const Request& request, std::int16_t version, Du
 // Answers the call with the controller's response, or else with `timed_out`.
 template <class Request>
 void forward(Call& call, const Request& request, std::int32_t timeout_ms, typename Request::Response timed_out) {
-  const auto& fallback = call.keep<typename Request::Response>(std::move(timed_out));
+  auto& fallback = call.keep<typename Request::Response>(std::move(timed_out));
   const auto timeout = std::max<Duration>(Milliseconds(timeout_ms), controller_timeout_min);
   ask_controller(call, request, call.version(), timeout, [&call, &fallback](const Bytes* body) {
     if (body == nullptr) return call.respond(fallback);
-    auto frame = kafka::frame_response(Request::api, *body, call.version(), call.header().correlation_id);
-    const auto response = kafka::decode_response<typename Request::Response>(Bytes::join(frame), call.version());
-    call.respond_with(std::move(frame), kafka::first_error(response));
+    call.respond(kafka::decode_body<typename Request::Response>(*body, call.version(), kafka::response_elements_max));
   });
 }
 

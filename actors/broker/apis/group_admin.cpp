@@ -15,19 +15,23 @@ namespace {
 using kafka::ListGroupsResponse;
 
 constexpr std::int16_t first_describe_version_with_not_found = 6;
-// With no ACLs everything is allowed. Each bit is one of Kafka's operations.
-constexpr std::int32_t group_operations = 0b1101'0100'1000;
+
+void add_operations(const Call& call, auto& group) {
+  if (group.error_code == ErrorCode::none)
+    group.authorized_operations = call.allowed_operations(AclResource::group, group.group_id);
+}
 
 void serve_describe_groups(Call& call, kafka::DescribeGroupsRequest request) {
   using Response = kafka::DescribeGroupsResponse;
   auto& results = call.keep<GroupResults<Response>>(
-      call, [version = call.version(), with_operations = request.include_authorized_operations](Response& response) {
+      call,
+      [&call, version = call.version(), with_operations = request.include_authorized_operations](Response& response) {
         for (auto& group : response.groups) {
           // The state Dead says it instead.
           if (group.error_code == ErrorCode::group_id_not_found && version < first_describe_version_with_not_found) {
             group.error_code = ErrorCode::none;
           }
-          if (with_operations && group.error_code == ErrorCode::none) group.authorized_operations = group_operations;
+          if (with_operations) add_operations(call, group);
         }
       });
   for (const auto& id : request.group_ids) results.ask(id, DescribeClassicGroup{id});
@@ -37,9 +41,9 @@ void serve_describe_groups(Call& call, kafka::DescribeGroupsRequest request) {
 void serve_consumer_group_describe(Call& call, kafka::ConsumerGroupDescribeRequest request) {
   using Response = kafka::ConsumerGroupDescribeResponse;
   auto& results = call.keep<GroupResults<Response>>(
-      call, [with_operations = request.include_authorized_operations](Response& response) {
+      call, [&call, with_operations = request.include_authorized_operations](Response& response) {
         for (auto& group : response.groups) {
-          if (with_operations && group.error_code == ErrorCode::none) group.authorized_operations = group_operations;
+          if (with_operations) add_operations(call, group);
         }
       });
   for (const auto& id : request.group_ids) {

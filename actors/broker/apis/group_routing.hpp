@@ -2,6 +2,7 @@
 #pragma once
 
 #include "actors/broker/apis/coordinators.hpp"
+#include "actors/broker/apis/routing.hpp"
 #include "actors/group/messages.hpp"
 
 namespace understudy {
@@ -9,7 +10,8 @@ namespace understudy {
 template <class Request>
 [[nodiscard]] FromClient<Request> from_client(Call& call, Request request) {
   // Java writes an address with a slash before it, and Kafka's tools show it so.
-  return {std::move(request), call.version(), call.header().client_id, "/" + call.client().peer.host};
+  return {std::move(request), call.version(), call.header().client_id, "/" + call.client().peer.host,
+          call.permissions()};
 }
 
 [[nodiscard]] inline Address group_address(Call& call, std::string_view group_id) {
@@ -47,6 +49,7 @@ class GroupResults {
   }
 
   void ask(const std::string& group_id, Message request) {
+    repeats_.count(group_id);
     const auto position = response_.groups.size();
     add(group_id, ErrorCode::none);
     ++missing_;
@@ -68,6 +71,7 @@ class GroupResults {
   Call& call_;
   std::function<void(Response&)> finish_;
   Response response_;
+  Repeats<std::string> repeats_;
   std::size_t missing_ = 1;
 };
 

@@ -22,9 +22,15 @@ using PartitionsResponse = kafka::DescribeTopicPartitionsResponse;
 
 constexpr std::int16_t first_metadata_version_with_topic_ids = 12;
 constexpr Duration auto_creation_timeout = 1s;
-// With no ACLs everything is allowed. Each bit is one of Kafka's operations.
-constexpr std::int32_t topic_operations = 0b1101'1111'1000;
-constexpr std::int32_t cluster_operations = 0b1'1111'1010'0000;
+
+bool may_describe(const Call& call, std::string_view topic) {
+  return call.may(AclOperation::describe, AclResource::topic, topic);
+}
+
+std::int32_t cluster_operations(const Call& call) {
+  if (!call.may_on_cluster(AclOperation::describe)) return 0;
+  return call.allowed_operations(AclResource::cluster, cluster_resource_name);
+}
 
 // Clients wait for a live controller before any admin call, and any broker will do.
 NodeId controller_for_clients(Call& call, const ClusterView& view) {
@@ -80,10 +86,13 @@ class Metadata {
     const auto view = call_.view();
     kafka::CreateTopicsRequest creation;
     for (auto& [name, error] : names_) {
-      if (view->topic(name) != nullptr) continue;
-      if (check_topic_name(name)) {
+      const bool is_known = view->topic(name) != nullptr;
+      const bool makes_it = !is_known && request_.allow_auto_topic_creation && call_.settings().auto_create_topics;
+      if (!may_describe(call_, name) || (makes_it && !may_create(name))) {
+        error = ErrorCode::topic_authorization_failed;
+      } else if (!is_known && check_topic_name(name)) {
         error = ErrorCode::invalid_topic_exception;
-      } else if (request_.allow_auto_topic_creation && call_.settings().auto_create_topics) {
+      } else if (makes_it) {
         error = ErrorCode::leader_not_available;
         creation.topics.push_back(first_use_topic(name, call_.settings()));
       }
@@ -97,6 +106,10 @@ class Metadata {
   }
 
  private:
+  [[nodiscard]] bool may_create(std::string_view topic) const {
+    return call_.may_on_cluster(AclOperation::create) || call_.may(AclOperation::create, AclResource::topic, topic);
+  }
+
   void note(const kafka::CreateTopicsResponse& created) {
     for (const auto& topic : created.topics) {
       if (topic.error_code == ErrorCode::none || topic.error_code == ErrorCode::topic_already_exists) continue;
@@ -117,13 +130,18 @@ class Metadata {
   void respond() {
     const auto view = call_.view();
     MetadataResponse response{.cluster_id = view->cluster_id, .controller_id = controller_for_clients(call_, *view)};
-    for (const auto& broker : view->brokers) {
-      response.brokers.push_back({broker.id, broker.endpoint.host, broker.endpoint.port, broker.rack});
-    }
+    list_brokers(call_.client(), *view, response.brokers);
     const auto add = [&](const TopicView* topic, MetadataResponse::Topic otherwise) {
-      response.topics.push_back(topic != nullptr ? describe(*view, *topic, call_.version()) : std::move(otherwise));
-      if (request_.include_topic_authorized_operations && response.topics.back().name) {
-        response.topics.back().topic_authorized_operations = topic_operations;
+      if (topic != nullptr && !may_describe(call_, topic->info.name))
+        otherwise.error_code = ErrorCode::topic_authorization_failed;
+      if (otherwise.error_code == ErrorCode::topic_authorization_failed) {
+        if (!all_topics_) response.topics.push_back({otherwise.error_code, otherwise.name, otherwise.topic_id});
+        return;
+      }
+      auto& added = response.topics.emplace_back(topic != nullptr ? describe(*view, *topic, call_.version())
+                                                                  : std::move(otherwise));
+      if (request_.include_topic_authorized_operations && added.name) {
+        added.topic_authorized_operations = call_.allowed_operations(AclResource::topic, *added.name);
       }
     };
     if (all_topics_) {
@@ -131,7 +149,8 @@ class Metadata {
     }
     for (const auto& id : ids_) add(view->topic(id), {ErrorCode::unknown_topic_id, std::nullopt, id});
     for (const auto& [name, error] : names_) add(view->topic(name), {error, name, {}, is_internal_topic(name)});
-    if (request_.include_cluster_authorized_operations) response.cluster_authorized_operations = cluster_operations;
+    if (request_.include_cluster_authorized_operations)
+      response.cluster_authorized_operations = cluster_operations(call_);
     call_.respond(response);
   }
 
@@ -161,10 +180,8 @@ void serve_describe_cluster(Call& call, kafka::DescribeClusterRequest request) {
   const auto view = call.view();
   DescribeClusterResponse response{.cluster_id = view->cluster_id,
                                    .controller_id = controller_for_clients(call, *view)};
-  for (const auto& broker : view->brokers) {
-    response.brokers.push_back({broker.id, broker.endpoint.host, broker.endpoint.port, broker.rack});
-  }
-  if (request.include_cluster_authorized_operations) response.cluster_authorized_operations = cluster_operations;
+  list_brokers(call.client(), *view, response.brokers);
+  if (request.include_cluster_authorized_operations) response.cluster_authorized_operations = cluster_operations(call);
   call.respond(response);
 }
 
@@ -202,12 +219,17 @@ void serve_describe_topic_partitions(Call& call, PartitionsRequest request) {
   }
   auto room = std::clamp(request.response_partition_limit, 1, call.settings().described_partitions_max);
   for (const auto name : names) {
+    if (!may_describe(call, name)) {
+      if (!request.topics.empty())
+        response.topics.push_back({ErrorCode::topic_authorization_failed, std::string(name)});
+      continue;
+    }
     if (room == 0 && !response.next_cursor) response.next_cursor = {std::string(name), 0};
     if (response.next_cursor) break;
-    auto& result =
-        response.topics.emplace_back(PartitionsResponse::Topic{.name = std::string(name),
-                                                               .is_internal = is_internal_topic(name),
-                                                               .topic_authorized_operations = topic_operations});
+    auto& result = response.topics.emplace_back(
+        PartitionsResponse::Topic{.name = std::string(name),
+                                  .is_internal = is_internal_topic(name),
+                                  .topic_authorized_operations = call.allowed_operations(AclResource::topic, name)});
     const auto* topic = view->topic(name);
     if (topic == nullptr) {
       result.error_code =

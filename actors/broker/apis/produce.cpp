@@ -51,6 +51,16 @@ std::size_t bytes_to_recode(const Shares& shares) {
   return bytes;
 }
 
+bool has_transactional_batch(const ProduceRequest& request) {
+  const auto is_transactional = [](const Bytes& bytes) {
+    const auto header = read_batch_header(bytes.span());
+    return header && header->is_transactional();
+  };
+  return std::ranges::any_of(request.topics, [&](const auto& topic) {
+    return std::ranges::any_of(topic.partitions, is_transactional, &ProduceRequest::Partition::records);
+  });
+}
+
 class Produce {
  public:
   Produce(Call& call, const ProduceRequest& request)
@@ -58,7 +68,12 @@ class Produce {
 
   void start(ProduceRequest& request) {
     transactional_id_ = std::move(request.transactional_id);
+    const bool is_forbidden = transactional_id_ &&
+                              !call_.may(AclOperation::write, AclResource::transactional_id, *transactional_id_) &&
+                              has_transactional_batch(request);
+    call_.require_for_topics(AclOperation::write);
     auto shares = route_all(request);
+    if (is_forbidden) return refuse_all(ErrorCode::transactional_id_authorization_failed);
     const auto now = call_.context().wall_clock();
     if (bytes_to_recode(shares) <= inline_compressed_bytes_max) {
       validate(shares, call_.version(), now);
@@ -188,7 +203,8 @@ class Produce {
       result.record_errors.push_back({failure.index, std::move(failure.message)});
     }
     if (result.error_code == ErrorCode::not_leader_or_follower) {
-      redirect(*call_.view(), partition, appended->leader, result.current_leader, response_.node_endpoints);
+      redirect(call_.client(), *call_.view(), partition, appended->leader, result.current_leader,
+               response_.node_endpoints);
     }
   }
 

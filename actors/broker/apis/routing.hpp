@@ -29,6 +29,7 @@ struct Route {
     if (error != ErrorCode::none) return {error};
   }
   if (topic == nullptr && id) return {ErrorCode::unknown_topic_id};
+  if (!call.may_route_to(id ? topic->info.name : name)) return {ErrorCode::topic_authorization_failed};
   if (topic == nullptr || topic->partition(index) == nullptr) return {ErrorCode::unknown_topic_or_partition};
   return {.topic = topic, .replica = replica_address(call.context().node(), {topic->info.id, index})};
 }
@@ -46,7 +47,7 @@ struct Route {
 }
 
 // KIP-951: points a client at the leader, by what the replica knows or else by the broker's metadata.
-inline void redirect(const ClusterView& view, const PartitionId& partition, KnownLeader leader,
+inline void redirect(const Client& client, const ClusterView& view, const PartitionId& partition, KnownLeader leader,
                      kafka::CurrentLeader& current, std::vector<kafka::NodeEndpoint>& endpoints) {
   const auto* topic = view.topic(partition.topic);
   const auto* state = topic != nullptr ? topic->partition(partition.index) : nullptr;
@@ -54,9 +55,24 @@ inline void redirect(const ClusterView& view, const PartitionId& partition, Know
   current = {leader.id, leader.epoch};
   const auto* broker = view.broker(leader.id);
   if (broker != nullptr && std::ranges::count(endpoints, leader.id, &kafka::NodeEndpoint::node_id) == 0) {
-    endpoints.push_back({broker->id, broker->endpoint.host, broker->endpoint.port, broker->rack});
+    const auto& [host, port] = client.endpoint_of(*broker);
+    endpoints.push_back({broker->id, host, port, broker->rack});
   }
 }
+
+// For what is large to describe. A short request could otherwise ask for gigabytes.
+template <class Key>
+class Repeats {
+ public:
+  // Throws Malformed for one mention too many.
+  void count(Key key) {
+    if (++mentions_[std::move(key)] > mentions_max) throw Malformed("it asks about one thing over and over");
+  }
+
+ private:
+  static constexpr int mentions_max = 8;
+  std::map<Key, int> mentions_;
+};
 
 // A response that several actors fill in. It is sent when the last has, and `sent_all` has been called.
 template <class Response>

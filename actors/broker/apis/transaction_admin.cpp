@@ -20,11 +20,14 @@ using kafka::WriteTxnMarkersResponse;
 void serve_describe_producers(Call& call, kafka::DescribeProducersRequest request) {
   auto& gathered = call.keep<Gathered<DescribeProducersResponse>>(call);
   const auto view = call.view();
+  Repeats<PartitionId> repeats;
   gathered.response.topics.reserve(request.topics.size());
   for (const auto& topic : request.topics) {
     auto& results = gathered.response.topics.emplace_back(DescribeProducersResponse::Topic{topic.name}).partitions;
     results.reserve(topic.partitions.size());
     auto refusal = check_topic_name(topic.name);
+    if (!refusal && !call.may_route_to(topic.name))
+      refusal = {ErrorCode::topic_authorization_failed, "Topic authorization failed."};
     if (!refusal && view->topic(topic.name) == nullptr) {
       refusal = {ErrorCode::unknown_topic_or_partition, "This server does not host this topic-partition."};
     }
@@ -34,6 +37,7 @@ void serve_describe_producers(Call& call, kafka::DescribeProducersRequest reques
           results.emplace_back(DescribeProducersResponse::Partition{index, refusal ? refusal.code : found.error});
       if (refusal) result.error_message = refusal.message;
       if (result.error_code != ErrorCode::none) continue;
+      repeats.count(found.replica.partition());
       gathered.ask<ProducersDescribed>(
           found.replica, DescribeProducers{},
           [&call, &result, id = found.replica.partition()](ProducersDescribed* described) {
@@ -61,11 +65,13 @@ DescribeTransactionsResponse::Transaction describe(const std::string& id, const 
 
 void serve_describe_transactions(Call& call, kafka::DescribeTransactionsRequest request) {
   auto& gathered = call.keep<Gathered<DescribeTransactionsResponse>>(call);
+  Repeats<std::string_view> repeats;
   gathered.response.transactions.reserve(request.transactional_ids.size());
   for (const auto& id : request.transactional_ids) {
     auto& result = gathered.response.transactions.emplace_back(
         DescribeTransactionsResponse::Transaction{ErrorCode::invalid_request, id});
     if (id.empty()) continue;
+    repeats.count(id);
     gathered.expect_one_more();
     ask_coordinator<TransactionDescribed>(call, coordinator_address(call, Role::transaction_coordinator, id),
                                           DescribeTransaction{id},
