@@ -74,7 +74,8 @@ class BearerLogin final : public SaslServer {
   BearerLogin(Context& context, const MechanismSettings& mechanism) : context_(context), mechanism_(mechanism) {}
 
   SaslStep take(std::string_view message, const AccessRules& /*rules*/) override {
-    if (!refusal_.empty()) return {.failure = refusal_};
+    constexpr const char* refusal = R"({"status":"invalid_token"})";
+    if (!flaw_.empty()) return {.failure = refusal, .detail = ": " + flaw_};
     constexpr std::string_view token_start = "auth=bearer ";
     const auto parts = split(message, '\1');
     const auto header = split(parts[0], ',');
@@ -86,17 +87,16 @@ class BearerLogin final : public SaslServer {
       if (!header[1].empty() && header[1] != "a=" + holder.name) throw std::invalid_argument("it is another user's");
       return {.user = std::move(holder.name), .expiry = holder.expiry};
     } catch (const std::invalid_argument& error) {
-      context_.log(LogLevel::info, "refused a token: {}", error.what());
       // The client must acknowledge this before the login fails.
-      refusal_ = R"({"status":"invalid_token"})";
-      return {.reply = refusal_};
+      flaw_ = error.what();
+      return {.reply = refusal};
     }
   }
 
  private:
   Context& context_;
   const MechanismSettings& mechanism_;
-  std::string refusal_;
+  std::string flaw_;
 };
 
 }  // namespace

@@ -15,6 +15,7 @@ struct SaslStep {
   std::string failure;              // For the client, and so for the log. It holds no secret.
   std::optional<std::string> user;  // Once the client has shown who it is.
   std::optional<Timestamp> expiry;
+  std::string detail;  // More on the failure, for the log alone.
 };
 
 // One login.

@@ -52,17 +52,20 @@ class Screen {
   }
 
   ErrorCode rule(CreateTopicsRequest& request) {
+    if (!call_.may_on_cluster(Op::create)) {
+      withhold(request.topics, &CreateTopicsResponse::topics,
+               [this](const auto& topic) { return on_topic(Op::create, topic.name); });
+    }
     call_.amend<CreateTopicsResponse>([&call = call_](CreateTopicsResponse& response) {
       for (auto& topic : response.topics) {
+        if (topic.error_code == topic_refusal) topic.configs.emplace();
         if (topic.error_code != ErrorCode::none || call.may(Op::describe_configs, AclResource::topic, topic.name))
           continue;
         topic = {.name = topic.name, .topic_id = topic.topic_id, .topic_config_error_code = topic_refusal};
         topic.configs.emplace();
       }
     });
-    if (call_.may_on_cluster(Op::create)) return ErrorCode::none;
-    return withhold(request.topics, &CreateTopicsResponse::topics,
-                    [this](const auto& topic) { return on_topic(Op::create, topic.name); });
+    return ErrorCode::none;
   }
 
   ErrorCode rule(CreatePartitionsRequest& request) {

@@ -35,6 +35,15 @@ std::string BrokerState::admit(const std::string& address, Instant now) {
   return {};
 }
 
+bool BrokerState::may_log_refusal(Instant now) {
+  constexpr Duration cost = 1s;
+  constexpr Duration credit = 30 * cost;
+  const std::lock_guard lock(mutex_);
+  if (refusals_paid_until_ > now + credit) return false;
+  refusals_paid_until_ = std::max(refusals_paid_until_, now) + cost;
+  return true;
+}
+
 void BrokerState::count_closed(const std::string& address) {
   const std::lock_guard lock(mutex_);
   --connections_;

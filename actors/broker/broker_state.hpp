@@ -40,6 +40,9 @@ class BrokerState {
   [[nodiscard]] std::string admit(const std::string& address, Instant now);
   void count_closed(const std::string& address);
 
+  // False after a burst of them, so that a client which keeps trying cannot fill the log.
+  [[nodiscard]] bool may_log_refusal(Instant now);
+
   [[nodiscard]] Allowances& allowances() const { return *allowances_; }
 
   std::atomic<std::int32_t> fetch_sessions = 0;
@@ -54,6 +57,7 @@ class BrokerState {
   std::set<PartitionId> offline_;
   std::map<std::string, std::int32_t> connections_by_address_;
   std::int32_t connections_ = 0;
+  Instant refusals_paid_until_;
   std::shared_ptr<Allowances> allowances_;
 };
 

@@ -43,6 +43,9 @@ struct Client {
   std::unique_ptr<FetchSession> fetch_session;
 
   void become(std::string user);
+  [[nodiscard]] LogLevel level_for(bool noteworthy) const {
+    return noteworthy && broker->may_log_refusal(context.now()) ? LogLevel::info : LogLevel::debug;
+  }
   // Where this client reaches the broker.
   [[nodiscard]] const Endpoint& endpoint_of(const BrokerInfo& other) const;
 };

@@ -135,8 +135,8 @@ class Connection final : public Machine {
 
   // A producer with acks=0 may close as soon as it has written, and its records still count.
   void on(SocketClosed& event) {
-    context_.log(event.noteworthy ? LogLevel::info : LogLevel::debug, "the connection from {} closed: {}",
-                 client_.peer.text(), event.reason);
+    context_.log(client_.level_for(event.noteworthy), "the connection from {} closed: {}", client_.peer.text(),
+                 event.reason);
     closed_ = true;
     // It was cut off for what it held, so its requests must not go on holding that.
     if (event.noteworthy) waiting_.clear();
@@ -325,8 +325,7 @@ class Connection final : public Machine {
   }
 
   void hang_up(const std::string& reason, bool noteworthy = true) {
-    context_.log(noteworthy ? LogLevel::info : LogLevel::debug, "closed the connection from {}: {}",
-                 client_.peer.text(), reason);
+    context_.log(client_.level_for(noteworthy), "closed the connection from {}: {}", client_.peer.text(), reason);
     hung_up_ = true;
     stop();
   }

@@ -83,7 +83,8 @@ void fail_every_topic(Response& response, const Call& call, ErrorCode error) {
 
 // What the walk cannot know.
 
-void complete(const auto& /*request*/, auto& /*response*/, Call& /*call*/, ErrorCode /*error*/) {}
+template <class Request, class Response>
+void complete(const Request& /*request*/, Response& /*response*/, Call& /*call*/, ErrorCode /*error*/) {}
 
 // Clients ignore metadata that has no brokers, and take an error at the top for a reason to start afresh.
 void complete(const kafka::MetadataRequest& request, kafka::MetadataResponse& response, Call& call, ErrorCode error) {
@@ -113,6 +114,26 @@ void complete(const kafka::AlterReplicaLogDirsRequest& request, kafka::AlterRepl
   for (const auto& directory : request.dirs) {
     for (const auto& topic : directory.topics) echo(topic, response.results.emplace_back(), error);
   }
+}
+
+// An id in the response would tell the client that it is a member.
+template <class Request, class Response>
+  requires requires(Response response) { response.member_id; }
+void complete(const Request& /*request*/, Response& response, Call& /*call*/, ErrorCode error) {
+  if (error == ErrorCode::group_authorization_failed || error == ErrorCode::topic_authorization_failed)
+    response.member_id = {};
+}
+
+void complete(const kafka::OffsetFetchRequest& /*request*/, kafka::OffsetFetchResponse& response, Call& /*call*/,
+              ErrorCode /*error*/) {
+  for (auto& topic : response.topics) {
+    for (auto& partition : topic.partitions) partition.metadata = "";
+  }
+}
+
+void complete(const kafka::DescribeUserScramCredentialsRequest& /*request*/,
+              kafka::DescribeUserScramCredentialsResponse& response, Call& /*call*/, ErrorCode /*error*/) {
+  for (auto& result : response.results) result.name.clear();
 }
 
 bool is_fetch_session_error(ErrorCode error) {

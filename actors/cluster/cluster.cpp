@@ -6,6 +6,7 @@
 #include "actors/cluster/fault_options.hpp"
 #include "actors/cluster/group_status.hpp"
 #include "runtime/runtime.hpp"
+#include "runtime/security/listeners.hpp"
 
 namespace understudy {
 namespace {
@@ -60,6 +61,10 @@ ClusterSpec plain_cluster(Runtime& runtime, std::int32_t broker_count, const Sha
   for (std::int32_t id = 1; id <= broker_count; ++id) {
     const auto port = runtime.reserve_port("127.0.0.1", 0);
     spec.brokers.push_back({.id = NodeId{id}, .port = port, .advertised = {"127.0.0.1", port}, .settings = settings});
+    for (auto further = settings->security ? settings->security->listeners.size() - 1 : 0; further > 0; --further) {
+      const auto next = runtime.reserve_port("127.0.0.1", 0);
+      spec.brokers.back().further_listeners.push_back({next, {"127.0.0.1", next}});
+    }
     brokers.push_back(NodeId{id});
   }
   if (settings->mode == Mode::kraft) {

@@ -38,6 +38,14 @@ class Shell final : public Handle::base {
     return {[this](Mail& mail) { recipient_->handle(mail.delivery); }};
   }
 
+  // There is one handler and never a result, so CAF's matching, a quarter of what a message costs it, can be skipped.
+  caf::invoke_message_result consume(caf::mailbox_element& element) override {
+    auto& content = element.content();
+    if (content.size() != 1 || content.type(0).second != &typeid(Mail)) return Handle::base::consume(element);
+    recipient_->handle(content.get_mutable_as<Mail>(0).delivery);
+    return caf::invoke_message_result::consumed;
+  }
+
  private:
   std::unique_ptr<Recipient> recipient_;
 };

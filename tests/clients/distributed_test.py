@@ -148,8 +148,8 @@ class Distributed(ClientTest):
         self.cluster.deafen(far, near)
         time.sleep(CUT_S)
         # The bridge reaches both sides, and passes nothing on.
-        states = {broker["id"]: broker["state"] for broker in self.ask(victim, "status")["brokers"]}
-        self.assertEqual([states[host] for host in (others[1], *far)], ["up", "unknown", "unknown"])
+        reached = {broker["id"] for broker in self.ask(victim, "status")["brokers"] if broker["state"] == "up"}
+        self.assertEqual(reached, {*near, others[1]})
 
     def roll(self, victim: int, others: list[int]) -> None:
         for host in (victim, *others):

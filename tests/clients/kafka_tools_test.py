@@ -1,18 +1,14 @@
 """Kafka's own tools work unchanged, and our commands print the same text."""
 
-import base64
 import json
 import os
 import re
 import subprocess
-import unittest
 from pathlib import Path
 
-from tests.clients.installing import JAVA, PROGRAMS
+from tests.clients.tools import ToolsTest
 from tests.support.mode import MODE_OPTIONS
-from tools.scripts import maven
 from tools.scripts.clusters import Understudy
-from tools.scripts.real_kafka import KRAFT_VERSION
 
 ELECT = "LeaderElectionCommand"
 REASSIGN = "reassign.ReassignPartitionsCommand"
@@ -26,30 +22,12 @@ def in_order(text: str) -> str:
     return text
 
 
-class KafkaTools(unittest.TestCase):
-    @classmethod
-    def setUpClass(cls) -> None:
-        artifacts = (f"org.apache.kafka:{artifact}:{KRAFT_VERSION}" for artifact in ("kafka_2.13", "kafka-tools"))
-        class_path = f"{maven.class_path(maven.SIMPLE_LOGGER)}:{maven.class_path(*artifacts)}"
-        command = [*JAVA, "-cp", class_path, PROGRAMS / "Tools.java"]
-        cls.tools = cls.enterClassContext(
-            subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True)
-        )
-        cls.addClassCleanup(cls.tools.kill)
-
+class KafkaTools(ToolsTest):
     def setUp(self) -> None:
         program = Path(os.environ["UNDERSTUDY_PROGRAM"])
         settings = {"auto.leader.rebalance.enable": "false", "eligible.leader.replicas.enable": "false"}
         self.cluster = self.enterContext(Understudy(program, settings, ephemeral=True, options=MODE_OPTIONS))
         self.cluster.launch()
-
-    def kafka(self, tool: str, line: str, status: int = 0) -> str:
-        request = f"org.apache.kafka.tools.{tool} --bootstrap-server {self.cluster.bootstrap} {line}"
-        print(request, file=self.tools.stdin, flush=True)
-        ended, output = self.tools.stdout.readline().split(" ")
-        text = base64.b64decode(output).decode()
-        self.assertEqual(int(ended), status, f"{tool} {line}\n{text}")
-        return text
 
     def ours(self, command: str, line: str = "", status: int = 0) -> str:
         words = [self.cluster.binary, command, "--control", self.cluster.control, *line.split()]

@@ -77,7 +77,8 @@ def main():
         protocol = Protocol(kafka.clients_jar)
         kafka.launch()
         understudy.launch()
-        our_target, their_target = Target(protocol, understudy.bootstrap), Target(protocol, kafka.bootstrap)
+        our_target = Target(protocol, understudy.bootstrap, understudy.ready["listeners"]["GUARDED"])
+        their_target = Target(protocol, kafka.bootstrap, ",".join(kafka.guarded.values()))
         versions = common_versions(protocol, our_target, their_target)
         ours, theirs = (run_cases(chosen, target, versions) for target in (our_target, their_target))
         problems = [

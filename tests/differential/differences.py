@@ -80,6 +80,8 @@ DIFFERENCES = {
         Rule("Produce", path="ErrorMessage"),
         Rule("FindCoordinator|DescribeConfigs", "unknown type|.* is malformed", "ErrorMessage"),
         Rule("CreateTopics", r"\{'min.cleanable.dirty.ratio': '\d{10}'\}", "ErrorMessage"),
+        Rule(".*", r"with .*, request \d+", "ErrorMessage"),
+        Rule(".*ClientQuotas", "an address and a user|exact with no name", "ErrorMessage"),
         Rule("CreatePartitions", "to 20000", "ErrorMessage"),
         Rule("ConsumerGroupHeartbeat", "a malformed pattern", "ErrorMessage"),
     ],

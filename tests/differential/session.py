@@ -14,6 +14,7 @@ from tools.scripts.clusters import BROKER_IDS
 PATIENCE_S = 60
 POLL_S = 0.05
 CLIENT_ID = "differential"
+PASSWORD = "secret"
 CLOSED = Struct(Connection="closed")
 
 # These say only "not yet". When they appear is a matter of timing, so the request is sent again.
@@ -99,13 +100,19 @@ class Connection:
         return reply
 
 
+def nodes_at(bootstrap):
+    addresses = [(host, int(port)) for host, port in (each.split(":") for each in bootstrap.split(","))]
+    return dict(zip(BROKER_IDS, addresses, strict=True))
+
+
 class Target:
     """A running cluster, once all its brokers answer."""
 
-    def __init__(self, protocol, bootstrap):
+    def __init__(self, protocol, bootstrap, guarded):
+        """`guarded` has the addresses of the listener that demands a login."""
         self.protocol = protocol
-        addresses = [(host, int(port)) for host, port in (each.split(":") for each in bootstrap.split(","))]
-        self.nodes = dict(zip(BROKER_IDS, addresses, strict=True))
+        self.nodes, self.guarded_nodes = nodes_at(bootstrap), nodes_at(guarded)
+        addresses = list(self.nodes.values())
         for address in addresses:
             metadata = wait_for(
                 lambda address=address: self.probe(address, "Metadata", 2),
@@ -161,6 +168,7 @@ class Session:
         self.chosen_versions = {}
         self.idle = {node: [] for node in target.nodes}
         self.connections = []
+        self.user = None
 
     def close(self):
         for connection in self.connections:
@@ -190,9 +198,19 @@ class Session:
                 yield version
         self.chosen_versions[api] = before
 
-    def connect(self, node):
-        self.connections.append(Connection(self.target.protocol, self.target.nodes[node]))
-        return self.connections[-1]
+    def log_in(self, user):
+        """Later requests are this user's, and not a super user's."""
+        self.close()
+        self.user, self.idle = user, {node: [] for node in self.idle}
+
+    def connect(self, node, *, guarded=False):
+        nodes = self.target.guarded_nodes if guarded or self.user else self.target.nodes
+        connection = Connection(self.target.protocol, nodes[node])
+        self.connections.append(connection)
+        if self.user:
+            connection.write("SaslHandshake", 1, {"Mechanism": "PLAIN"})()
+            connection.write("SaslAuthenticate", 2, {"AuthBytes": f"\0{self.user}\0{PASSWORD}".encode()})()
+        return connection
 
     def start(self, request, *, damage=None, after=None):
         """Sends a request whose reply may be held back, and gives a function that waits for the reply.

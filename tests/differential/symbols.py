@@ -56,7 +56,9 @@ class Symbols:
         if field == "TopicId":
             return self.topics.get(value, str(value))
         if field == "Port":
-            return next((f"<port of {node}>" for node, at in self.cluster.nodes.items() if at[1] == value), value)
+            listeners = {"port": self.cluster.nodes, "guarded port": self.cluster.guarded_nodes}
+            ports = {at[1]: f"<{kind} of {node}>" for kind, nodes in listeners.items() for node, at in nodes.items()}
+            return ports.get(value, value)
         if field == "FinalizedFeaturesEpoch" and value >= 0:
             return "<an epoch>"
         if field == "ControllerId" and value in self.cluster.nodes:

@@ -11,6 +11,7 @@
 #include "protocol/records/record.hpp"
 #include "runtime/runtime.hpp"
 #include "runtime/script/socket.hpp"
+#include "runtime/security/listeners.hpp"
 
 namespace understudy {
 
@@ -81,8 +82,7 @@ class SimulatedCluster {
                             const std::vector<std::string>& racks = {}, const LogStoreLimits& store_limits = {},
                             Observer* observer = nullptr, Profile profile = Profile::fast, Mode mode = Mode::zookeeper)
       : runtime_(make_simulated_runtime({.seed = seed, .pack_messages = true, .observer = observer})),
-        spec_(plain_cluster(*runtime_, brokers,
-                            std::make_shared<const Settings>(make_settings(profile, brokers, settings, mode)))) {
+        spec_(plain_cluster(*runtime_, brokers, with_security(make_settings(profile, brokers, settings, mode)))) {
     spec_.store_limits = store_limits;
     for (std::size_t index = 0; index < racks.size(); ++index) spec_.brokers.at(index).rack = racks[index];
     start_cluster(*runtime_, spec_, [this](Script& script) -> Task<> {
@@ -178,6 +178,11 @@ class SimulatedCluster {
   }
 
  private:
+  static SharedSettings with_security(Settings settings) {
+    settings.security = read_security(settings.given);
+    return std::make_shared<const Settings>(std::move(settings));
+  }
+
   struct Step {
     const ScriptBody* body;
     bool* done;

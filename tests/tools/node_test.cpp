@@ -7,6 +7,7 @@
 #include <list>
 
 #include "protocol/malformed.hpp"
+#include "protocol/messages/codec.hpp"
 #include "runtime/gateway/frame_stream.hpp"
 #include "runtime/runtime.hpp"
 #include "runtime/settings/sources.hpp"
@@ -165,6 +166,15 @@ TEST_F(JoiningNode, CannotMakeTheVoterWaitForAHugeFrame) {
   start(2).read_line();
 }
 
+TEST_F(JoiningNode, IsRefusedWithAnotherLinkVersion) {
+  start_voter();
+  const auto frame = pack_greeting({.version = link_version + 1});
+  const std::string prefix{0, 0, 0, static_cast<char>(frame.size())};
+  EXPECT_TRUE(hangs_up_after(prefix + std::string(frame.text())));
+  EXPECT_THAT(nodes_.front().read_errors_until("Refused a node"),
+              HasSubstr("speaks link version 1, and its caller version 2; run one release on every node"));
+}
+
 TEST_F(JoiningNode, TakesNoFaultsUnlessTheyAreEnabled) {
   start_voter();
   const auto result = ask({"fault", "kill", "broker:1"});
@@ -195,6 +205,22 @@ TEST(NodeConfig, OffLoopbackNeedsTlsUnlessItIsTurnedOffByName) {
               testing::ThrowsMessage<std::invalid_argument>(HasSubstr("mutual TLS")));
   settings["link.tls.enable"] = "false";
   EXPECT_FALSE(read_node_config(settings, {}).gateway.tls);
+}
+
+TEST(NodeConfig, AclsNeedATokenAndTlsBetweenNodes) {
+  Properties settings{{"cluster.id", "ours"},
+                      {"process.roles", "broker"},
+                      {"node.id", "1"},
+                      {"zookeeper.emulator", "127.0.0.1:1"},
+                      {"link.address", "127.0.0.1:2"},
+                      {"listeners", "PLAINTEXT://127.0.0.1:3"},
+                      {"authorizer.class.name", "kafka.security.authorizer.AclAuthorizer"}};
+  const auto read = [&] { std::ignore = read_node_config(settings, {}); };
+  EXPECT_THAT(read, testing::ThrowsMessage<std::invalid_argument>(HasSubstr("mutual TLS")));
+  settings["link.tls.enable"] = "false";
+  EXPECT_THAT(read, testing::ThrowsMessage<std::invalid_argument>(HasSubstr("control.token.file")));
+  settings["control.token.file"] = "token";
+  EXPECT_NO_THROW(read());
 }
 
 TEST(NodeConfig, EveryExampleLoads) {

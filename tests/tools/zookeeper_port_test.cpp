@@ -12,7 +12,7 @@ bool opens(const std::string& listen, std::optional<std::int32_t> asked = {}) {
   UpArguments arguments;
   arguments.listen = listen;
   arguments.zookeeper_port = asked;
-  ClusterSpec spec;
+  ClusterSpec spec{.settings = std::make_shared<const Settings>()};
   arguments.reserve_ports(*make_simulated_runtime({}), spec);
   return spec.zookeeper_port != 0;
 }

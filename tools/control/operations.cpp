@@ -68,8 +68,8 @@ std::string move_obstacle(const PartitionStatus& partition) {
   return partition.name.text() + " has not moved";
 }
 
-client::ClientOptions operator_client_options(const ClusterStatus& status) {
-  client::ClientOptions options{.request_timeout = attempt_timeout};
+client::ClientOptions operator_client_options(const ClusterStatus& status, const ClusterSpec& spec) {
+  client::ClientOptions options{.request_timeout = attempt_timeout, .login = spec.login};
   const auto first = broker_near_controller(status);
   options.bootstrap.push_back(status.broker(first)->address);
   for (const auto& broker : status.brokers) {
@@ -89,11 +89,11 @@ Task<> start_moves(Script& script, client::Client& client, const client::Replica
 // It makes the same requests as `reassign`.
 class Drainer {
  public:
-  Drainer(Script& script, Drain drain, ClusterStatus status)
+  Drainer(Script& script, Drain drain, ClusterStatus status, const ClusterSpec& spec)
       : script_(script),
         drain_(std::move(drain)),
         status_(std::move(status)),
-        client_(script, operator_client_options(status_)) {}
+        client_(script, operator_client_options(status_, spec)) {}
 
   Task<DrainProgress> run() {
     const auto targets = plan_drain(status_, drain_.brokers, drain_.may_shrink);
@@ -180,7 +180,8 @@ Task<> reassign_partition(Script& script, PartitionName partition, std::vector<N
   const auto status = co_await require_controller(script);
   if (status.partition(partition) == nullptr) throw ClusterError("there is no partition " + quote(partition.text()));
   for (const auto broker : replicas) check_broker(status, broker);
-  client::Client client(script, operator_client_options(status));
+  const auto spec = co_await cluster_spec(script);
+  client::Client client(script, operator_client_options(status, spec));
   client::ReplicaLists targets;
   targets[{partition.topic, partition.index}] = std::move(replicas);
   try {
@@ -227,7 +228,8 @@ Task<> shrink_cluster(Script& script, NodeId broker) {
 Task<DrainProgress> drain_brokers(Script& script, Drain drain) {
   auto status = co_await require_controller(script);
   for (const auto broker : drain.brokers) check_broker(status, broker);
-  Drainer drainer(script, std::move(drain), std::move(status));
+  const auto spec = co_await cluster_spec(script);
+  Drainer drainer(script, std::move(drain), std::move(status), spec);
   try {
     co_return co_await drainer.run();
   } catch (const client::ClientError& error) {

@@ -17,7 +17,8 @@ constexpr std::size_t shown_znode_bytes_max = 16 << 10;
 
 // Where Kafka keeps credentials and brokers' passwords.
 bool may_hold_secrets(std::string_view path) {
-  constexpr std::array<std::string_view, 3> prefixes{"/config/users/", "/config/brokers/", "/delegation_token/"};
+  constexpr std::array<std::string_view, 4> prefixes{"/understudy/access/scram", "/config/users/", "/config/brokers/",
+                                                     "/delegation_token/"};
   return std::ranges::any_of(prefixes, [path](std::string_view prefix) { return path.starts_with(prefix); });
 }
 

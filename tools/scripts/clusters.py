@@ -111,6 +111,8 @@ class Understudy(Cluster):
         self.ephemeral = ephemeral
         self.control = ""
         self.zookeeper = ""
+        self.ready: dict[str, Any] = {}
+        self.wrapper: Command = ()  # Goes before the program, as `prlimit` would.
         self.nodes: dict[str, Any] = {}  # With --processes, each one's `pid` and `control`, by its name.
 
     @property
@@ -121,7 +123,7 @@ class Understudy(Cluster):
         storage = ["--ephemeral"] if self.ephemeral else ["--data", str(self.directory / "data")]
         settings = [word for name, value in self.settings.items() for word in ("--set", f"{name}={value}")]
         command: Command = [self.binary, "up", "--port", "0", "--json", "--exit-on-stdin-close", *storage, *settings]
-        ready = json.loads(self.spawn("understudy", [*command, *self.options], announces=True))
+        self.ready = ready = json.loads(self.spawn("understudy", [*self.wrapper, *command, *self.options], announces=True))
         self.bootstrap, self.control = ready["bootstrap"], ready["control"]
         self.zookeeper = ready.get("zookeeper", "")
         self.nodes = {node["node"]: node for node in ready.get("nodes", ())}
@@ -137,4 +139,5 @@ class Understudy(Cluster):
 
     def command(self, *arguments: str) -> Any:
         """Runs a command, such as `fault kill controller`, against this cluster and gives its JSON."""
-        return json.loads(run([self.binary, *arguments, "--control", self.control, "--json"]))
+        token = ["--token", Path(self.ready["token_file"]).read_text().strip()] if "token_file" in self.ready else []
+        return json.loads(run([self.binary, *arguments, "--control", self.control, *token, "--json"]))

@@ -285,9 +285,10 @@ class Fetch {
           .preferred_read_replica = state.preferred,
           .records = std::move(reading.records),
       });
-      // Kafka gives an empty list, not a null one, for a partition that it does not know.
-      const bool unknown =
-          state.error == ErrorCode::unknown_topic_or_partition || state.error == ErrorCode::unknown_topic_id;
+      // Kafka gives an empty list, not a null one, for a partition that it never came to read.
+      const bool unknown = state.error == ErrorCode::unknown_topic_or_partition ||
+                           state.error == ErrorCode::unknown_topic_id ||
+                           state.error == ErrorCode::topic_authorization_failed;
       if (unknown || (read_committed_ && !failed)) result.aborted_transactions = std::move(reading.aborted);
       if (state.divergence) result.diverging_epoch = {state.divergence->epoch, state.divergence->end};
       if (call_.version() >= 16 &&

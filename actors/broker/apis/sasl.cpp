@@ -16,7 +16,7 @@ constexpr Duration refusal_delay = 100ms;
 constexpr std::size_t sasl_message_bytes_max = 512 << 10;
 
 void refuse_login(Client& client, std::string_view reason) {
-  client.context.log(LogLevel::info, "refused a login from {}: {}", client.peer.text(), reason);
+  client.context.log(client.level_for(true), "refused a login from {}: {}", client.peer.text(), reason);
   client.session.stage = Stage::refused;
 }
 
@@ -72,7 +72,7 @@ SaslStep take_sasl_message(Client& client, std::string_view message) {
   if (step.user && session.has_logged_in && step.user != session.user) {
     step = {.failure = "Cannot change principals during re-authentication"};
   }
-  if (!step.failure.empty()) refuse_login(client, step.failure);
+  if (!step.failure.empty()) refuse_login(client, step.failure + step.detail);
   if (!step.user) return step;
 
   constexpr Milliseconds lifetime_max = 24h * 365;

@@ -1,9 +1,11 @@
 import java.io.BufferedReader;
+import java.io.FileReader;
 import java.io.InputStreamReader;
 import java.time.Duration;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.Properties;
 import java.util.concurrent.FutureTask;
 import org.apache.kafka.clients.consumer.KafkaConsumer;
 import org.apache.kafka.clients.producer.KafkaProducer;
@@ -15,6 +17,11 @@ import org.apache.kafka.common.serialization.StringSerializer;
 public class Client {
   public static void main(String[] arguments) throws Exception {
     var config = new HashMap<String, Object>(Map.of("bootstrap.servers", arguments[1]));
+    if (System.getenv("CLIENT_SETTINGS") != null) {
+      var settings = new Properties();
+      settings.load(new FileReader(System.getenv("CLIENT_SETTINGS")));
+      settings.forEach((name, value) -> config.put((String) name, value));
+    }
     switch (arguments[0]) {
       case "write" -> write(config, arguments[2], arguments[3]);
       case "read" -> read(config, arguments[2], arguments[3]);

@@ -10,7 +10,7 @@ import (
 )
 
 func franzClient(brokers []string, options ...kgo.Opt) *kgo.Client {
-	return must(kgo.NewClient(append(options,
+	return must(kgo.NewClient(append(append(options, franzLogin()...),
 		kgo.SeedBrokers(brokers...),
 		kgo.MetadataMinAge(100*time.Millisecond),
 		kgo.WithLogger(kgo.BasicLogger(os.Stderr, kgo.LogLevelInfo, nil)))...))
