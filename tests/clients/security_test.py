@@ -88,7 +88,8 @@ class Security(ToolsTest, ClientTest):
 
     def test_each_client_by_each_mechanism(self) -> None:
         self.cluster.launch()
-        java = installing.java_client("classic", self.cluster.directory)
+        # The tools bring Jackson, which the Java client needs for tokens.
+        java = installing.java_program("Client", "kafka-tools", self.cluster.directory, "-Dgroup.protocol=classic")
         franz = installing.go_client("franz-go", self.cluster.directory)
         self.kafka("TopicCommand", f"{self.admin} --create --topic orders")
         expected = []

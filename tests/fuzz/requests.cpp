@@ -16,15 +16,15 @@ std::string login_frames(const std::string& mechanism, const std::string& messag
 const std::string plain_login = login_frames("PLAIN", std::string("\0bob\0secret", 11));
 
 void run_requests(std::string_view input) {
-  static Served served({{"listeners", "PLAINTEXT://:0,SASL_PLAINTEXT://:0"},
-                        {"sasl.enabled.mechanisms", "PLAIN,SCRAM-SHA-256,OAUTHBEARER"},
-                        {"sasl.user.bob", "secret"},
-                        {"authorizer.class.name", "kafka.security.authorizer.AclAuthorizer"},
-                        {"allow.everyone.if.no.acl.found", "true"},
-                        {"super.users", "User:ANONYMOUS"},
-                        {"offsets.topic.num.partitions", "1"},
-                        {"transaction.state.log.num.partitions", "1"},
-                        {"max.partitions", "40"}});
+  static auto& served = Served::lasting({{"listeners", "PLAINTEXT://:0,SASL_PLAINTEXT://:0"},
+                                         {"sasl.enabled.mechanisms", "PLAIN,SCRAM-SHA-256,OAUTHBEARER"},
+                                         {"sasl.user.bob", "secret"},
+                                         {"authorizer.class.name", "kafka.security.authorizer.AclAuthorizer"},
+                                         {"allow.everyone.if.no.acl.found", "true"},
+                                         {"super.users", "User:ANONYMOUS"},
+                                         {"offsets.topic.num.partitions", "1"},
+                                         {"transaction.state.log.num.partitions", "1"},
+                                         {"max.partitions", "40"}});
   const auto caller = take_choice(input) % caller_count;
   served.cluster();
   const auto& broker = served.spec().brokers.front();

@@ -8,7 +8,8 @@ namespace understudy::fuzz {
 // A simulated broker with a topic. Inputs build on each other's effects for a while, and then it starts afresh.
 class Served {
  public:
-  explicit Served(Properties settings) : settings_(std::move(settings)) {}
+  // Never destroyed: a static would outlive the thread's own buffers, which its replicas use.
+  static Served& lasting(Properties settings) { return *new Served(std::move(settings)); }
 
   SimulatedCluster& cluster() {
     constexpr int inputs_per_cluster = 500;
@@ -33,6 +34,8 @@ class Served {
   }
 
  private:
+  explicit Served(Properties settings) : settings_(std::move(settings)) {}
+
   Properties settings_;
   std::unique_ptr<SimulatedCluster> cluster_;
   ClusterSpec spec_;

@@ -18,7 +18,7 @@ void read_as_replies(const std::vector<Bytes>& frames, std::uint8_t choice) {
 }
 
 void run_zookeeper(std::string_view input) {
-  static Served served(Properties{{"max.partitions", "40"}});
+  static auto& served = Served::lasting({{"max.partitions", "40"}});
   const auto choice = take_choice(input);
   auto frames = frames_in(input);
   read_as_replies(frames, choice);
