@@ -69,6 +69,7 @@ struct LiveOptions {
   std::filesystem::path data_directory;  // Holds broker-1, zookeeper and so on. May be empty if no node runs a job.
   bool really_sync = true;               // Otherwise syncs are only tracked, for power cuts.
   LogLevel log_level = LogLevel::info;
+  bool json_logs = false;
   Observer* observer = nullptr;
   // Called on the first loop for SIGINT and SIGTERM. If empty, signals keep their default action.
   std::function<void()> on_signal;

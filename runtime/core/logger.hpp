@@ -14,9 +14,9 @@ namespace understudy {
 // Writes lines to standard error, each with its node's name.
 class Logger {
  public:
-  enum class Clock : std::uint8_t { wall, simulated };
+  enum class Format : std::uint8_t { text, json, simulated };
 
-  Logger(LogLevel level, Clock clock);
+  Logger(LogLevel level, Format format);
 
   [[nodiscard]] bool logs(LogLevel level) const { return level >= level_; }
   // Control characters are escaped, so that a client's text cannot forge a line.
@@ -24,7 +24,7 @@ class Logger {
 
  private:
   LogLevel level_;
-  Clock clock_;
+  Format format_;
   std::shared_ptr<spdlog::logger> sink_;
 };
 

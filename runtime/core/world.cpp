@@ -14,10 +14,10 @@ std::string node_directory_name(NodeId node) {
   return name;
 }
 
-World::World(LogLevel log_level, Logger::Clock clock, Observer* observer) : logger_(log_level, clock) {
+World::World(LogLevel log_level, Logger::Format format, Observer* observer) : logger_(log_level, format) {
   // Live loops each have a clock of their own, and the recorder must put their reports in one order.
-  recorder_ = std::make_shared<Recorder>([this, clock, start = std::chrono::steady_clock::now()]() -> Duration {
-    if (clock == Logger::Clock::simulated) return first_loop().now().time_since_epoch();
+  recorder_ = std::make_shared<Recorder>([this, format, start = std::chrono::steady_clock::now()]() -> Duration {
+    if (format == Logger::Format::simulated) return first_loop().now().time_since_epoch();
     return std::chrono::steady_clock::now() - start;
   });
   observer_ = recorder_;

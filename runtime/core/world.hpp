@@ -18,7 +18,7 @@ namespace understudy {
 // The lives of nodes and the faults between them: all that the live and simulated runtimes do alike.
 class World : public virtual Runtime, public Executor {
  public:
-  World(LogLevel log_level, Logger::Clock clock, Observer* observer);
+  World(LogLevel log_level, Logger::Format format, Observer* observer);
 
   Incarnation start_node(NodeId node, Role role, MachineFactory first) final;
   void stop_node(NodeId node, Death death) final;

@@ -150,7 +150,8 @@ class LiveLoop final : public Loop {
 class LiveRuntime final : public World {
  public:
   explicit LiveRuntime(LiveOptions options)
-      : World(options.log_level, Logger::Clock::wall, options.observer), options_(std::move(options)) {
+      : World(options.log_level, options.json_logs ? Logger::Format::json : Logger::Format::text, options.observer),
+        options_(std::move(options)) {
     for (int count = 0; count < options_.loops; ++count) {
       loops_.push_back(&live_loops_.emplace_back(*this, actor_system_, workers_, all_sockets_,
                                                  options_.client_bytes_max / static_cast<std::size_t>(options_.loops)));

@@ -216,8 +216,16 @@ bool SecuritySettings::is_open() const {
 
 std::shared_ptr<const SecuritySettings> read_security(const Properties& given) {
   if (std::ranges::none_of(given, [](const auto& entry) { return is_security_setting(entry.first); })) return nullptr;
+  auto listeners = read_listeners(given);
+  const auto is_user = [](const auto& entry) { return entry.first.starts_with(user_setting_prefix); };
+  if (std::ranges::any_of(given, is_user) &&
+      std::ranges::none_of(listeners, &SecurityProtocol::sasl, &ListenerSettings::protocol)) {
+    throw std::invalid_argument(
+        "none of the listeners would ask the users to log in; give one the protocol SASL_PLAINTEXT or SASL_SSL in "
+        "listener.security.protocol.map");
+  }
   return std::make_shared<const SecuritySettings>(
-      SecuritySettings{read_listeners(given), read_authorizer(ScopedSettings(given))});
+      SecuritySettings{std::move(listeners), read_authorizer(ScopedSettings(given))});
 }
 
 bool is_security_setting(std::string_view name) {

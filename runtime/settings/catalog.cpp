@@ -257,8 +257,7 @@ constexpr auto broker_rows = std::to_array<BrokerSetting>({
 });
 
 constexpr auto topic_rows = std::to_array<TopicSetting>({
-    {"cleanup.policy", policy_list, {"delete"}, "log.cleanup.policy", apply_cleanup,
-     "compact demands keys, but no record is removed"},
+    {"cleanup.policy", policy_list, {"delete"}, "log.cleanup.policy", apply_cleanup},
     {"compression.gzip.level", gzip_level, {"-1"}, "compression.gzip.level"},
     {"compression.lz4.level", int32(1, 17), {"9"}, "compression.lz4.level"},
     {"compression.type", one_of("uncompressed zstd lz4 snappy gzip producer"), {"producer"}, "compression.type",
@@ -329,6 +328,7 @@ std::span<const TopicSetting> topic_catalog() { return topic_rows; }
 
 std::string_view replacement_for(std::string_view name) {
   if (name == "broker.id" || name == "node.id" || name == "broker.rack") return "use --broker";
+  if (name == "process.roles") return "use --mode kraft";
   return {};
 }
 

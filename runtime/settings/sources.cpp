@@ -29,11 +29,12 @@ std::string_view skip_blanks(std::string_view text) {
   return text.substr(std::min(text.find_first_not_of(blanks), text.size()));
 }
 
+// Without blanks at either end. Java would take a blank after a backslash for an escape, and end the entry there.
 std::string_view take_line(std::string_view& text) {
   const auto line = text.substr(0, text.find_first_of("\r\n"));
   text.remove_prefix(line.size());
   if (!text.empty()) text.remove_prefix(text.starts_with("\r\n") ? 2 : 1);
-  return line;
+  return skip_blanks(line.substr(0, line.find_last_not_of(blanks) + 1));
 }
 
 // An odd number of backslashes escapes the end of the line.
@@ -91,11 +92,10 @@ Properties parse_properties(std::string_view text) {
   text = checked_text(text);
   Properties properties;
   for (int line_number = 1; !text.empty(); ++line_number) {
-    auto line = skip_blanks(take_line(text));
+    auto line = take_line(text);
     if (line.empty() || line.starts_with('#') || line.starts_with('!')) continue;
     std::string entry;
-    for (; continues(line); line = skip_blanks(take_line(text)), ++line_number)
-      entry += line.substr(0, line.size() - 1);
+    for (; continues(line); line = take_line(text), ++line_number) entry += line.substr(0, line.size() - 1);
     entry += line;
 
     std::string_view rest = entry;

@@ -65,7 +65,7 @@ class SimulatedLoop final : public Loop {
 class Simulation final : public World, public SimulatedRuntime {
  public:
   explicit Simulation(const SimulatedOptions& options)
-      : World(options.log_level, Logger::Clock::simulated, options.observer),
+      : World(options.log_level, Logger::Format::simulated, options.observer),
         pack_messages_(options.pack_messages),
         loop_(*this, actor_system_, options.seed) {
     loops_ = {&loop_};

@@ -66,7 +66,12 @@ class Security(ToolsTest, ClientTest):
         return ["env", *(f"CLIENT_{name}={value}" for name, value in variables.items())]
 
     def kcat(self, way: str, user: str = "alice", password: str = "first-secret") -> Command:
-        settings = {"security.protocol": "SASL_SSL", "sasl.mechanism": way, "sasl.username": user, "sasl.password": password}
+        settings = {
+            "security.protocol": "SASL_SSL",
+            "sasl.mechanism": way,
+            "sasl.username": user,
+            "sasl.password": password,
+        }
         if way == "OAUTHBEARER":
             settings |= {"enable.sasl.oauthbearer.unsecure.jwt": "true", "sasl.oauthbearer.config": f"principal={user}"}
         if way == MUTUAL_TLS:
@@ -110,7 +115,10 @@ class Security(ToolsTest, ClientTest):
         way = "SCRAM-SHA-512"
         java = [*self.java(way), *installing.java_client("classic", self.cluster.directory)]
         franz = [*self.franz(way), *installing.go_client("franz-go", self.cluster.directory)]
-        writers = [self.start(f"writer-{index}", [*each, "write", self.servers(way), "orders", ""]) for index, each in enumerate((java, franz))]
+        writers = [
+            self.start(f"writer-{index}", [*each, "write", self.servers(way), "orders", ""])
+            for index, each in enumerate((java, franz))
+        ]
         logins = []
 
         def have_logged_in_twice() -> bool:
@@ -129,15 +137,26 @@ class Security(ToolsTest, ClientTest):
         run(["openssl", "genrsa", "-out", key, "2048"])
         modulus = bytes.fromhex(run(["openssl", "rsa", "-in", key, "-noout", "-modulus"]).partition("=")[2])
         keys.write_text(json.dumps({"keys": [{"kty": "RSA", "e": "AQAB", "n": url_base64(modulus)}]}))
-        self.cluster.settings |= {"sasl.oauthbearer.jwks.endpoint.url": keys.as_uri(), "sasl.oauthbearer.expected.audience": "us"}
+        self.cluster.settings |= {
+            "sasl.oauthbearer.jwks.endpoint.url": keys.as_uri(),
+            "sasl.oauthbearer.expected.audience": "us",
+        }
         self.cluster.options = [*self.cluster.options, "--topic", "orders"]
         self.cluster.launch()
 
         def signed(start: str) -> str:
-            signing = subprocess.run(["openssl", "dgst", "-sha256", "-sign", key], input=start.encode(), capture_output=True, check=True)
+            signing = subprocess.run(
+                ["openssl", "dgst", "-sha256", "-sign", key], input=start.encode(), capture_output=True, check=True
+            )
             return f"{start}.{url_base64(signing.stdout)}"
 
-        franz = [*installing.go_client("franz-go", self.cluster.directory), "write", self.servers("OAUTHBEARER"), "orders", ""]
+        franz = [
+            *installing.go_client("franz-go", self.cluster.directory),
+            "write",
+            self.servers("OAUTHBEARER"),
+            "orders",
+            "",
+        ]
         good = signed(token_start("RS256", aud="us"))
         self.write([*self.franz("OAUTHBEARER", good), *franz], "0 signed\nflush\n")
         for token, reason in {
@@ -150,7 +169,9 @@ class Security(ToolsTest, ClientTest):
             writer = self.start("forger", [*self.franz("OAUTHBEARER", token), *franz])
             self.running.remove(writer)
             writer.tell("0 forged")
-            self.wait_until(reason, lambda reason=reason, before=before: self.cluster.log_tails().count(reason) > before)
+            self.wait_until(
+                reason, lambda reason=reason, before=before: self.cluster.log_tails().count(reason) > before
+            )
             writer.process.kill()
         self.assertEqual(self.read_all(), ["signed"])
 

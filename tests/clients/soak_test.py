@@ -42,7 +42,9 @@ SETTINGS = {
 
 class Soak(ClientTest):
     def setUp(self) -> None:
-        self.cluster = self.enterContext(Understudy(Path(os.environ["UNDERSTUDY_PROGRAM"]), SETTINGS, options=MODE_OPTIONS))
+        self.cluster = self.enterContext(
+            Understudy(Path(os.environ["UNDERSTUDY_PROGRAM"]), SETTINGS, options=MODE_OPTIONS)
+        )
         self.cluster.launch()
         self.running = []
         self.sockets: list[socket.socket | None] = [None] * CONNECTIONS
@@ -94,7 +96,9 @@ class Soak(ClientTest):
 
     def use_every_connection(self) -> None:
         """Those that a fault has broken are opened again."""
-        addresses = [(host, int(port)) for host, port in (each.split(":") for each in self.cluster.bootstrap.split(","))]
+        addresses = [
+            (host, int(port)) for host, port in (each.split(":") for each in self.cluster.bootstrap.split(","))
+        ]
         for index, connection in enumerate(self.sockets):
             with contextlib.suppress(OSError):
                 if connection and connection.send(API_VERSIONS) and connection.recv(4096):
@@ -110,7 +114,11 @@ class Soak(ClientTest):
             with contextlib.suppress(FileNotFoundError):
                 sizes.append(file.stat().st_size)
         descriptors = len(os.listdir(f"/proc/{pid}/fd"))
-        return {"MiB of memory": resident_bytes([pid]) / MIB, "descriptors": descriptors, "MiB of disk": sum(sizes) / MIB}
+        return {
+            "MiB of memory": resident_bytes([pid]) / MIB,
+            "descriptors": descriptors,
+            "MiB of disk": sum(sizes) / MIB,
+        }
 
     def expect_flat(self, samples: list[dict[str, float]]) -> None:
         """The last quarter against the second, by which time the bounded histories have filled."""

@@ -109,6 +109,21 @@ TEST_F(SecuredUp, LeavesNoWayRoundTheAclsAndShowsNoSecret) {
               HasSubstr("a way round the ACLs"));
 }
 
+TEST_F(SecuredUp, AUserInTheSettingsNeverLeavesTheClusterOpen) {
+  start({"--set", "sasl.user.alice=hunter2"});
+  const Words produce{"produce", "--topic", "orders", "--count", "1", "--timeout", "300ms"};
+  const std::string settings = ready_field(cluster_->ready, "client_config");
+  EXPECT_EQ(cluster_->run(produce).status, 1);
+  EXPECT_EQ(cluster_->run({"topics", "--list", "--command-config", settings}).out, "orders\n");
+  EXPECT_EQ(read_properties_file(settings).at("bootstrap.servers"), cluster_->bootstrap);
+
+  const Words up{"up", "--ephemeral", "--port", "0", "--exit-on-stdin-close", "--set", "sasl.user.alice=hunter2"};
+  EXPECT_THAT(run_understudy(up + Words{"--set", "listeners=PLAINTEXT://localhost:0"}).err, HasSubstr("log in"));
+  EXPECT_THAT(run_understudy(up + Words{"--set", "sasl.user.bob=x", "--acls"}).err, HasSubstr("super.users"));
+  EXPECT_THAT(run_understudy(up + Words{"--set", "sasl.user.bob:hunter2"}).err,
+              testing::AllOf(HasSubstr("KEY=VALUE"), Not(HasSubstr("hunter2"))));
+}
+
 TEST_F(SecuredUp, CommandsSayWhyTheyCannotGetIn) {
   start({"--tls", "--user", "alice:secret"});
   EXPECT_THAT(list_topics({{"sasl.jaas.config", "a required username=alice password=wrong;"}}).err,

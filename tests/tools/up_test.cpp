@@ -81,6 +81,20 @@ TEST_F(Up, AStoredTopicIsKeptAsItIs) {
   EXPECT_NE(cluster.stop().err.find("already exists as orders:2:3"), std::string::npos);
 }
 
+TEST_F(Up, LogsAsJsonOnRequest) {
+  for (const auto& options : {Words{"--ephemeral"}, Words{"--ephemeral", "--processes"}}) {
+    const auto log = ClusterProcess(options + Words{"--json-logs", "--topic", "orders"}, at_home_).stop().err;
+    std::vector<Json> lines;
+    for (const auto line : split(trim(log), '\n')) lines.push_back(Json::parse(line));
+    const auto created = std::ranges::find(lines, Json("Created topic orders with 1 partition(s)"),
+                                           [](const Json& line) { return line.at("message"); });
+    ASSERT_NE(created, lines.end()) << log;
+    EXPECT_EQ(created->at("level"), "info");
+    EXPECT_TRUE(created->at("node").get<std::string>().starts_with("broker:"));
+    EXPECT_TRUE(created->at("time").get<std::string>().ends_with('Z'));
+  }
+}
+
 TEST_F(Up, ADeletedBrokerDirectoryAndAnAddedBrokerAreFine) {
   make_stored_cluster();
   fs::remove_all(home_ / "understudy-data/broker-2");

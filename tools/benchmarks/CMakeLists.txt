@@ -2,7 +2,7 @@ add_library(bench_connection STATIC connection.cpp)
 target_include_directories(bench_connection PUBLIC ${PROJECT_BINARY_DIR}/layers/tools)
 target_link_libraries(bench_connection PUBLIC understudy_protocol)
 
-add_executable(bench_load load.cpp brokers.cpp workloads.cpp coordination.cpp leadership.cpp)
+add_executable(bench_load load.cpp brokers.cpp workloads.cpp coordination.cpp latency.cpp leadership.cpp)
 target_link_libraries(bench_load PRIVATE bench_connection Threads::Threads)
 
 add_executable(bench_mock mock.cpp)

@@ -15,9 +15,14 @@ namespace understudy::bench {
 
 // Kafka 3.9, Kafka 4 and librdkafka's mock cluster all serve these.
 inline constexpr std::int16_t produce_version = 7;
+inline constexpr std::int16_t fetch_version = 11;
 inline constexpr std::int16_t create_topics_version = 4;
 inline constexpr std::int32_t request_timeout_ms = 50'000;
 inline constexpr std::int16_t replica_count = 3;
+
+// The Java consumer's defaults.
+inline constexpr std::int32_t fetch_bytes_max = 50 << 20;
+inline constexpr std::int32_t partition_fetch_bytes_max = 1 << 20;
 
 // Throws std::runtime_error for any error.
 void check(ErrorCode code, const std::string& request);

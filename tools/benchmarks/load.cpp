@@ -4,6 +4,7 @@
 
 #include "tools/benchmarks/brokers.hpp"
 #include "tools/benchmarks/coordination.hpp"
+#include "tools/benchmarks/latency.hpp"
 #include "tools/benchmarks/leadership.hpp"
 #include "tools/benchmarks/workloads.hpp"
 
@@ -78,6 +79,12 @@ std::int64_t perform(const std::string& action, Options& options, Clock::time_po
     start = Clock::now() - changes.total;
     return changes.count;
   }
+  if (action == "latency") {
+    const auto latencies = measure_latencies(target, std::stol(options.take("rate")),
+                                             std::chrono::milliseconds(std::stol(options.take("duration_max_ms"))));
+    start = Clock::now() - latencies.p99;
+    return latencies.records;
+  }
   const std::map<std::string, std::int64_t (*)(const Target&, const Crowd&)> crowd_actions{
       {"commit", commit_offsets}, {"transact", run_transactions}, {"rebalance", rebalance}};
   if (const auto found = crowd_actions.find(action); found != crowd_actions.end()) {
@@ -86,7 +93,7 @@ std::int64_t perform(const std::string& action, Options& options, Clock::time_po
   }
   throw std::invalid_argument(
       "The actions are probe, create, delete, produce, consume, recount, create-wide, settle, controller, failover, "
-      "flood, change-leaders, commit, transact and rebalance.");
+      "flood, change-leaders, latency, commit, transact and rebalance.");
 }
 
 }  // namespace

@@ -13,9 +13,10 @@ from collections import defaultdict
 from collections.abc import Sequence
 from contextlib import ExitStack
 from pathlib import Path
+from statistics import median
 
 from tools.benchmarks.failovers import SETTINGS, WIDE_MEASURES, WideCluster
-from tools.benchmarks.measures import MEASURES, Row
+from tools.benchmarks.measures import MEASURES, TOP_RATE, Row
 from tools.benchmarks.report import figure, table
 from tools.benchmarks.systems import BUILD, SYSTEMS, Kind, System
 from tools.scripts.processes import ToolError, jit_cpu_seconds
@@ -87,7 +88,7 @@ def warm_up(name: str, system: System, limit_s: float) -> bool:
 def take(name: str, systems: Sequence[System], runs: int, warm_up_s: float, results: Results) -> list[str]:
     """Adds to the results, and gives any caveats."""
     measure = MEASURES[name]
-    systems = [system for system in systems if measure.with_mock or system.kind is not Kind.MOCK]
+    systems = [system for system in systems if system.kind in measure.kinds]
     with ExitStack() as cleanup:
         measured = {system: system for system in systems}
         if measure.settings:
@@ -101,6 +102,12 @@ def take(name: str, systems: Sequence[System], runs: int, warm_up_s: float, resu
                 for row, value in zip(measure.rows, figures, strict=True):
                     results[row][system].append(value)
     return [f"{system.title} was still compiling when `{name}` began, so it may do better." for system in unready]
+
+
+def pace_by_kafka(systems: Sequence[System], results: Results) -> None:
+    rates = [median(runs) for system, runs in results.get(TOP_RATE, {}).items() if system.kind is Kind.KAFKA]
+    for system in systems if rates else ():
+        system.paced_rate = round(max(rates) / 2)
 
 
 def take_on_one_cluster(names: Sequence[str], system: System, runs: int, partitions: int, results: Results) -> None:
@@ -144,6 +151,7 @@ def main() -> int:
             for name in MEASURES:
                 if name in arguments.measure:
                     caveats += take(name, systems, arguments.runs, arguments.warm_up, results)
+                    pace_by_kafka(systems, results)
         wide = [name for name in WIDE_MEASURES if name in arguments.measure]
         take_wide(wide, systems, arguments.runs, arguments.partitions, results)
         if wide and any(system.kind is Kind.KAFKA for system in systems):

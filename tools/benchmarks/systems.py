@@ -34,9 +34,9 @@ class Mock(Cluster):
         self.bootstrap = self.spawn("mock", [BUILD / "bench_mock"], announces=True)
 
 
-def launch_and_write(cluster: Cluster) -> float:
+def launch_and_write(cluster: Cluster, topic: str = "first") -> float:
     """Launches the cluster, and gives the seconds until it acknowledged a record on a new topic."""
-    command = [str(LOAD), "probe", "topic=first"]
+    command = [str(LOAD), "probe", f"topic={topic}"]
     with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as probe:
         try:
             assert probe.stdout is not None
@@ -101,6 +101,7 @@ class System:
     new_ephemeral_cluster: Callable[[], Cluster]
     cleanup: ExitStack = field(default_factory=ExitStack)
     topics: dict[tuple[int, bool], Topic] = field(default_factory=dict)
+    paced_rate: int = 1000  # Records a second, for `latency`.
 
     @cached_property
     def cluster(self) -> Cluster:

@@ -12,13 +12,8 @@
 namespace understudy::bench {
 namespace {
 
-// Versions that Kafka 3.9 and Kafka 4 both serve.
-constexpr std::int16_t fetch_version = 11;
+// Kafka 3.9 and Kafka 4 both serve it.
 constexpr std::int16_t delete_topics_version = 3;
-
-// The Java consumer's defaults.
-constexpr std::int32_t fetch_bytes_max = 50 << 20;
-constexpr std::int32_t partition_fetch_bytes_max = 1 << 20;
 
 void write(Connection& connection, const kafka::ProduceRequest& request) {
   const auto response = connection.call(request, produce_version);

@@ -2,8 +2,10 @@ set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
 set(CMAKE_CXX_EXTENSIONS OFF)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
-option(CMAKE_UNITY_BUILD "Compile each folder as one unit" ON)
-if(NOT CMAKE_BUILD_TYPE)
+if(NOT DEFINED CMAKE_UNITY_BUILD)
+  set(CMAKE_UNITY_BUILD ON)
+endif()
+if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE Release CACHE STRING "" FORCE)
 endif()
 set(CMAKE_CXX_FLAGS_RELEASE "-O2 -DNDEBUG")
@@ -25,7 +27,7 @@ if(UNDERSTUDY_SANITIZE)
 endif()
 
 # Designated initialisers leave fields at their defaults on purpose. GCC 12's flow warnings misfire inside libstdc++.
-set(UNDERSTUDY_WARNINGS -Wall -Wextra -Werror -Wno-missing-field-initializers
+set(UNDERSTUDY_WARNINGS -Wall -Wextra $<$<BOOL:${PROJECT_IS_TOP_LEVEL}>:-Werror> -Wno-missing-field-initializers
     $<$<CXX_COMPILER_ID:GNU>:-Wno-maybe-uninitialized -Wno-restrict -Wno-stringop-overflow -Wno-stringop-overread -Wno-array-bounds>)
 # GCC takes the source files of a folder's unit for headers.
 list(APPEND UNDERSTUDY_WARNINGS $<$<CXX_COMPILER_ID:GNU>:-Wno-subobject-linkage>)

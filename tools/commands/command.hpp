@@ -91,6 +91,9 @@ std::unique_ptr<Command> make_command() {
 // std::invalid_argument.
 [[nodiscard]] std::unique_ptr<Command> parse_command(const std::vector<std::string>& words, Output& output);
 
+// Its own, and those that every command of its kind takes.
+[[nodiscard]] Options options_of(Command& command);
+
 // Fills in the variables that `options` is bound to. Throws std::invalid_argument.
 void parse_options(const Options& options, const std::vector<std::string>& words);
 

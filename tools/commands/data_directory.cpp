@@ -216,9 +216,11 @@ void DataDirectory::claim_for_node(const std::string& identity) {
                     quote((path_ / description_file).string()), quote(path_.string())));
   }
   if (!stored_.empty() || (!node_identity_.empty() && node_identity_ != identity)) {
-    throw std::runtime_error(fmt::format(
-        "{} belongs to {}, and this is {}; check the configuration, or use another data.dir", quote(path_.string()),
-        stored_.empty() ? printable(node_identity_) : "a cluster of `understudy up`", printable(identity)));
+    throw std::runtime_error(
+        fmt::format("{} belongs to {}, and this is {}; check the configuration, or use another data.dir, or delete "
+                    "this one if its node never joined a cluster",
+                    quote(path_.string()), stored_.empty() ? printable(node_identity_) : "a cluster of `understudy up`",
+                    printable(identity)));
   }
   if (!node_identity_.empty()) check_stored_node(path_);
   take_over();

@@ -20,7 +20,7 @@ struct StopRequested {};
 
 }  // namespace
 
-void Host::describe_log_level(Options& options) {
+void Host::describe_logs(Options& options) {
   options.add({"--log-level", "LEVEL",
                fmt::format("One of {} (default: {})", join(log_level_names, ", "), log_level_name(log_level_)), false,
                false, [this](const std::string& name) {
@@ -30,10 +30,12 @@ void Host::describe_log_level(Options& options) {
                  }
                  log_level_ = static_cast<LogLevel>(level - log_level_names.begin());
                }});
+  options.flag("--json-logs", json_logs_, "Write each line of the log as a JSON object");
 }
 
 std::unique_ptr<Runtime> Host::make_runtime(const Settings& settings, LiveOptions options) {
   options.log_level = log_level_;
+  options.json_logs = json_logs_;
   options.loops = settings.network_threads;
   options.client_bytes_max = static_cast<std::size_t>(settings.limits.client_bytes);
   // A second signal cuts short a stop that is taking too long.

@@ -10,7 +10,7 @@ namespace understudy {
 
 class Host : public Command {
  protected:
-  void describe_log_level(Options& options);
+  void describe_logs(Options& options);
 
   // These three come in this order. Stop signals must be held until the last, and stay held unless it `takes_signals`.
   [[nodiscard]] std::unique_ptr<Runtime> make_runtime(const Settings& settings, LiveOptions options);
@@ -30,6 +30,7 @@ class Host : public Command {
   [[nodiscard]] std::string control_url() const;
 
   LogLevel log_level_ = LogLevel::info;
+  bool json_logs_ = false;
 
  private:
   struct Call {

@@ -1,10 +1,13 @@
 #include "tools/commands/local_security.hpp"
 
+#include <ranges>
+
 #include "runtime/security/jaas.hpp"
 #include "runtime/security/listeners.hpp"
 #include "runtime/security/login.hpp"
 #include "runtime/security/scram.hpp"
 #include "runtime/settings/sources.hpp"
+#include "tools/commands/host.hpp"
 #include "tools/commands/private_file.hpp"
 
 namespace understudy {
@@ -40,6 +43,9 @@ void LocalSecurity::describe(Options& options) {
                  if (colon == 0 || colon == text.npos || colon + 1 == text.size() || printable(text) != text) {
                    throw std::invalid_argument("write NAME:PASSWORD, with no control characters");
                  }
+                 if (std::ranges::count(std::views::keys(users_), text.substr(0, colon)) > 0) {
+                   throw std::invalid_argument(quote(text.substr(0, colon)) + " is given twice");
+                 }
                  users_.emplace_back(text.substr(0, colon), text.substr(colon + 1));
                }});
   options.flag("--acls", acls_, "Enforce ACLs. The first --user, or the certificate of --tls, is a super user");
@@ -55,16 +61,25 @@ std::optional<std::string> LocalSecurity::given_token() const {
 
 void LocalSecurity::add_settings(Properties& given, const std::filesystem::path& directory,
                                  std::vector<std::string> hosts) {
+  const bool has_listeners = given.contains("listeners") || given.contains("advertised.listeners");
+  const bool names_a_user = !users_.empty();
+  for (const auto& [name, password] : given) {
+    if (names_a_user || !name.starts_with(user_setting_prefix) || (has_listeners && !acls_)) continue;
+    users_.emplace_back(name.substr(user_setting_prefix.size()), password);
+  }
+  // Settings have no order, so none of several is the first.
+  const bool has_first_user = names_a_user || users_.size() <= 1;
+  if (acls_ && !has_first_user && !given.contains("super.users")) {
+    throw std::invalid_argument("--acls needs super.users, to say which of the users in the settings may do anything");
+  }
   if (acls_ && !tls_ && users_.empty())
     throw std::invalid_argument("--acls needs --user or --tls, to tell clients apart");
   if (!tls_ && users_.empty()) return;
-  if (!given.contains("listeners") && !given.contains("advertised.listeners")) {
-    given["listeners"] = SecurityProtocol{tls_, !users_.empty()}.name() + "://:0";
-  }
+  if (!has_listeners) given["listeners"] = SecurityProtocol{tls_, !users_.empty()}.name() + "://:0";
   for (const auto& [name, password] : users_) given[std::string(user_setting_prefix) + name] = password;
   if (!users_.empty()) given.try_emplace("sasl.enabled.mechanisms", "SCRAM-SHA-256,SCRAM-SHA-512,PLAIN");
-  if (acls_) {
-    given.try_emplace("authorizer.class.name", "org.apache.kafka.metadata.authorizer.StandardAuthorizer");
+  if (acls_) given.try_emplace("authorizer.class.name", "org.apache.kafka.metadata.authorizer.StandardAuthorizer");
+  if (acls_ && has_first_user) {
     given["super.users"] += ";User:" + (users_.empty() ? std::string("CN=") + client_name : users_.front().first);
   }
   if (!tls_) return;
@@ -98,6 +113,7 @@ void LocalSecurity::settle(ClusterSpec& spec) {
         "SASL_SSL in listener.security.protocol.map");
   }
   protocol_ = listeners.front().protocol;
+  bootstrap_ = bootstrap_servers(spec);
   const auto& mechanisms = listeners.front().mechanisms;
   const auto usable = std::ranges::find_if(mechanisms, [](const auto& each) { return !each.passwords.empty(); });
   has_login_ = (!protocol_.tls || tls_) && (!protocol_.sasl || (!users_.empty() && usable != mechanisms.end()));
@@ -112,7 +128,7 @@ void LocalSecurity::settle(ClusterSpec& spec) {
 }
 
 Properties LocalSecurity::java_settings(const std::filesystem::path& directory, const std::string& password) const {
-  Properties settings{{"security.protocol", protocol_.name()}};
+  Properties settings{{"bootstrap.servers", bootstrap_}, {"security.protocol", protocol_.name()}};
   const auto add_store = [&](const std::string& store, const char* file) {
     settings.merge(Properties{{store + ".type", "PEM"}, {store + ".location", full_path(directory, file)}});
   };
@@ -129,7 +145,7 @@ Properties LocalSecurity::java_settings(const std::filesystem::path& directory, 
 
 Properties LocalSecurity::librdkafka_settings(const std::filesystem::path& directory,
                                               const std::string& password) const {
-  Properties settings{{"security.protocol", protocol_.name()}};
+  Properties settings{{"bootstrap.servers", bootstrap_}, {"security.protocol", protocol_.name()}};
   if (protocol_.tls) settings["ssl.ca.location"] = full_path(directory, authority_file);
   if (protocol_.tls && !protocol_.sasl) {
     settings["ssl.certificate.location"] = settings["ssl.key.location"] = full_path(directory, client_key_file);

@@ -49,6 +49,7 @@ class LocalSecurity {
   KeyPair authority_;
   KeyPair client_;
   SecurityProtocol protocol_;  // Of the first listener.
+  std::string bootstrap_;
   std::string mechanism_;
   bool has_login_ = false;
   std::string token_;

@@ -75,7 +75,7 @@ bool parse_into(CLI::App& app, const Options& options, std::span<const std::stri
 
 void write_overview(Output& output) {
   output.line("A Kafka cluster in one process.\n\nUsage: understudy COMMAND [OPTIONS]\n\nCommands:");
-  for (const auto& entry : command_list()) output.line("  {:<10}{}", entry.name, entry.summary);
+  for (const auto& entry : command_list()) output.line("  {:<12}{}", entry.name, entry.summary);
   output.line(
       "\nExamples:\n"
       "  understudy up --topic orders:3\n"
@@ -97,6 +97,20 @@ CommandEntry find_command(const std::string& name) {
 
 }  // namespace
 
+Options options_of(Command& command) {
+  Options options;
+  command.describe(options);
+  if (auto* script = dynamic_cast<ScriptCommand*>(&command)) {
+    options.value(
+        "--control", "URL", script->control_url,
+        fmt::format("The cluster's control API (default: UNDERSTUDY_CONTROL, or port {})", default_control_port));
+    options.value("--token", "TOKEN", script->token,
+                  "What the control API demands, if anything (default: UNDERSTUDY_TOKEN)");
+  }
+  options.flag("--json", command.json, "Print JSON");
+  return options;
+}
+
 void parse_options(const Options& options, const std::vector<std::string>& words) {
   CLI::App app;
   app.set_help_flag();
@@ -117,17 +131,7 @@ std::unique_ptr<Command> parse_command(const std::vector<std::string>& words, Ou
 
   const auto entry = find_command(words[0]);
   auto command = entry.make();
-  Options options;
-  command->describe(options);
-  if (auto* script = dynamic_cast<ScriptCommand*>(command.get())) {
-    options.value(
-        "--control", "URL", script->control_url,
-        fmt::format("The cluster's control API (default: UNDERSTUDY_CONTROL, or port {})", default_control_port));
-    options.value("--token", "TOKEN", script->token,
-                  "What the control API demands, if anything (default: UNDERSTUDY_TOKEN)");
-  }
-  options.flag("--json", command->json, "Print JSON");
-
+  const auto options = options_of(*command);
   CLI::App app(std::string(entry.summary) + ".\n", "understudy " + words[0]);
   app.footer(std::string(entry.examples));
   if (parse_into(app, options, std::span(words).subspan(1))) return command;

@@ -32,7 +32,7 @@ class Up final : public Host {
     security_.describe(options);
     options.number("--control-port", control_port_, 0, UINT16_MAX,
                    "The control API's port (default: 9088, or a free one with another --port)");
-    describe_log_level(options);
+    describe_logs(options);
     if (guest_ != nullptr) return;
     options.flag("--processes", processes_, "Run each node as a process of its own, as `understudy node` does");
     options.value("--data", "DIR", data_, "Where to keep everything (default: ./understudy-data)");
@@ -102,7 +102,7 @@ class Up final : public Host {
     processes_ = true;
     check_combinations();
     directory_->claim(shape, spec_.voters, true);
-    NodeProcesses nodes(arguments_, spec_, {directory_->path(), control_port, log_level_, !ephemeral_});
+    NodeProcesses nodes(arguments_, spec_, {directory_->path(), control_port, log_level_, json_logs_, !ephemeral_});
     if (nodes.await_ready(*output_)) {
       announce(loopback_url(nodes.control_port()), nodes.list());
       nodes.supervise(*output_);

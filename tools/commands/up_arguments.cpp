@@ -38,7 +38,8 @@ void add_assignment(std::map<NodeId, Properties>& assignments, std::string_view 
   const auto equals = text.find('=');
   const auto parts = split(text.substr(0, equals), ':');
   if (equals == std::string_view::npos || (parts.size() != 1 && (parts.size() != 3 || parts[0] != "broker"))) {
-    throw std::invalid_argument(quote(text.substr(0, equals)) + " is not KEY=VALUE or broker:ID:KEY=VALUE");
+    // It may hold a password, so it is not shown.
+    throw std::invalid_argument("write KEY=VALUE or broker:ID:KEY=VALUE");
   }
   const std::string name(trim(parts.back()));
   const auto broker = parts.size() == 1 ? no_node : parse_broker_id(parts[1]);

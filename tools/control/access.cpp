@@ -77,7 +77,8 @@ std::optional<ControlResponse> ControlAccess::refuse_stranger(std::string_view a
   if (token_.empty()) return std::nullopt;
   if (lower_case(authorization.substr(0, scheme.size())) != scheme) {
     return error_response(401,
-                          "this control API needs its token: give --token, set UNDERSTUDY_TOKEN, or send the header "
+                          "this control API needs its token, which `up` or `init` may have written to control.token: "
+                          "give --token, set UNDERSTUDY_TOKEN, or send the header "
                           "'Authorization: Bearer TOKEN'");
   }
   if (is_same_secret(trim(authorization.substr(scheme.size())), token_)) return std::nullopt;

@@ -17,7 +17,7 @@ class Node final : public Host {
   void describe(Options& options) override {
     options.value("--config", "FILE", path_, "The node's settings; `understudy init` writes them").required = true;
     options.flag("--exit-on-stdin-close", exit_on_stdin_close_, "Stop when standard input closes");
-    describe_log_level(options);
+    describe_logs(options);
   }
 
   ExitStatus run_alone(Output& output) override {

@@ -109,7 +109,7 @@ NodeProcesses::NodeProcesses(const UpArguments& arguments, ClusterSpec& spec, co
     if (!options.really_sync) settings["data.sync"] = "false";
     const auto config = options.directory / (node_directory_name(node.id) + ".properties");
     write_private_file(config, properties_text(settings));
-    start(node.id, config, node.control_port, options.log_level);
+    start(node.id, config, node.control_port, options);
   }
 }
 
@@ -119,8 +119,8 @@ NodeProcesses::~NodeProcesses() {
 }
 
 void NodeProcesses::start(NodeId node, const std::filesystem::path& config, std::int32_t control_port,
-                          LogLevel log_level) {
-  const std::string level(log_level_name(log_level));
+                          const Options& options) {
+  const std::string level(log_level_name(options.log_level));
   const auto program = std::filesystem::read_symlink("/proc/self/exe");
   std::array<int, 2> ends{};
   checked_call(::pipe2(ends.data(), O_CLOEXEC), "make a pipe");
@@ -131,7 +131,7 @@ void NodeProcesses::start(NodeId node, const std::filesystem::path& config, std:
     ::setpgid(0, 0);
     ::dup2(ends[1], STDOUT_FILENO);
     ::execl(program.c_str(), program.c_str(), "node", "--json", "--config", config.c_str(), "--log-level",
-            level.c_str(), nullptr);
+            level.c_str(), options.json_logs ? "--json-logs" : nullptr, nullptr);
     ::_exit(raw(ExitStatus::failed));
   }
   ::close(ends[1]);

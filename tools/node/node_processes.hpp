@@ -15,6 +15,7 @@ class NodeProcesses {
     std::filesystem::path directory;  // Gets each node's configuration and data.
     std::int32_t control_port = 0;    // The first broker's, or 0 for a free one.
     LogLevel log_level = LogLevel::info;
+    bool json_logs = false;
     bool really_sync = true;
   };
 
@@ -39,7 +40,7 @@ class NodeProcesses {
     bool is_ready = false;
   };
 
-  void start(NodeId node, const std::filesystem::path& config, std::int32_t control_port, LogLevel log_level);
+  void start(NodeId node, const std::filesystem::path& config, std::int32_t control_port, const Options& options);
   // Gives the child that has written or ended, or null for a stop signal.
   Child* await_news();
   // Gives its exit status if it has ended.

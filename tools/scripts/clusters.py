@@ -69,6 +69,13 @@ class Cluster(ABC):
             raise ToolError(f"A server has exited.\n{self.log_tails()}")
         return [process.pid for process in self.processes]
 
+    def stop(self) -> None:
+        """Stops cleanly, the newest process first, keeping the data for another `launch`."""
+        while self.processes:
+            self.processes[-1].terminate()
+            self.processes[-1].communicate(timeout=STOP_TIMEOUT_S)
+            self.processes.pop()
+
     def kill(self) -> None:
         for process in self.processes:
             process.kill()
@@ -123,17 +130,16 @@ class Understudy(Cluster):
         storage = ["--ephemeral"] if self.ephemeral else ["--data", str(self.directory / "data")]
         settings = [word for name, value in self.settings.items() for word in ("--set", f"{name}={value}")]
         command: Command = [self.binary, "up", "--port", "0", "--json", "--exit-on-stdin-close", *storage, *settings]
-        self.ready = ready = json.loads(self.spawn("understudy", [*self.wrapper, *command, *self.options], announces=True))
+        self.ready = ready = json.loads(
+            self.spawn("understudy", [*self.wrapper, *command, *self.options], announces=True)
+        )
         self.bootstrap, self.control = ready["bootstrap"], ready["control"]
         self.zookeeper = ready.get("zookeeper", "")
         self.nodes = {node["node"]: node for node in ready.get("nodes", ())}
 
     def stop(self) -> None:
-        """Stops cleanly, keeping the data for another `launch`."""
         (process,) = self.processes
-        process.terminate()
-        process.communicate(timeout=STOP_TIMEOUT_S)
-        self.processes.clear()
+        super().stop()
         if process.returncode != 0:
             raise ToolError(f"understudy exited with {process.returncode}.\n{self.log_tails()}")
 

@@ -14,6 +14,7 @@ product_packages=(
 )
 test_packages=("${product_packages[@]}" libgtest-dev libgmock-dev librapidcheck-dev librdkafka-dev)
 real_kafka_packages=(python3 openjdk-17-jdk-headless maven)
+packaging_packages=(dpkg-dev file patchelf)
 
 say() { echo "tools/${0##*/}: $*" >&2; }
 

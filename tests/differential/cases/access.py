@@ -39,7 +39,11 @@ def acl(kind, name, user, operation="Read", **fields):
 
 def acl_filter(**fields):
     nothing = {"ResourceNameFilter": None, "PrincipalFilter": None, "HostFilter": None}
-    return nothing | {"ResourceTypeFilter": ANY, "PatternTypeFilter": ANY, "Operation": ANY, "PermissionType": ANY} | fields
+    return (
+        nothing
+        | {"ResourceTypeFilter": ANY, "PatternTypeFilter": ANY, "Operation": ANY, "PermissionType": ANY}
+        | fields
+    )
 
 
 def everywhere(k, question, holds):
@@ -281,7 +285,9 @@ def change_quotas(k):
     }.items():
         k.sweep(label, alter_quotas(entity, rates), view=in_order)
     k.check("only validated", alter_quotas([user], {"consumer_byte_rate": 1}, ValidateOnly=True))
-    k.check("a default client", alter_quotas([user, ("client-id", None)], {"controller_mutation_rate": 3}), view=in_order)
+    k.check(
+        "a default client", alter_quotas([user, ("client-id", None)], {"controller_mutation_rate": 3}), view=in_order
+    )
 
     def describe(*components, **fields):
         parts = [{"EntityType": kind, "MatchType": how, "Match": name} for kind, how, name in components]
@@ -309,7 +315,13 @@ def change_credentials(k):
 
     def upsertion(user=name, mechanism=SHA_256, iterations=4096):
         salted = hashlib.pbkdf2_hmac("sha256", b"password", b"salt", 4096)
-        return {"Name": user, "Mechanism": mechanism, "Iterations": iterations, "Salt": b"salt", "SaltedPassword": salted}
+        return {
+            "Name": user,
+            "Mechanism": mechanism,
+            "Iterations": iterations,
+            "Salt": b"salt",
+            "SaltedPassword": salted,
+        }
 
     def describe(*users):
         return request("DescribeUserScramCredentials", Users=[{"Name": user} for user in users])

@@ -136,7 +136,7 @@ TEST_F(LogStoreTest, AdvancingTheStartAndRemovingALogFreeItsFiles) {
 }
 
 TEST_F(LogStoreTest, ACheckpointForgetsExpiredProducers) {
-  broker_settings.producer_id_expiration = 500ms;
+  broker_settings.topic_defaults.producer_id_expiration = 500ms;
   restart();
   append({.producer = 4});
   now = 2000;

@@ -110,19 +110,26 @@ TEST(Settings, AMistakeIsRefusedWithItsRemedy) {
 
 TEST(Settings, ThoseWithNoEffectAreAcceptedAndNamed) {
   const Properties given{{"num.io.threads", "8"},     {"broker.id", "7"},
-                         {"log.preallocate", "true"}, {"listener.name.a.sasl.jaas.config", "secret"},
+                         {"log.preallocate", "true"}, {"listener.name.a.ssl.provider", "secret"},
                          {"log.roll.hours", "1"},     {"num.partitions", "2"}};
   EXPECT_EQ(fast(given).num_partitions, 2);
-  EXPECT_EQ(ignored_settings(given), (Names{"broker.id (use --broker)", "listener.name.a.sasl.jaas.config",
-                                            "log.preallocate", "num.io.threads"}));
+  EXPECT_EQ(ignored_settings(given),
+            (Names{"broker.id (use --broker)", "listener.name.a.ssl.provider", "log.preallocate", "num.io.threads"}));
 }
 
 TEST(Settings, TheCatalogUsesKafkasNames) {
   EXPECT_TRUE(std::ranges::is_sorted(kafka_broker_setting_names()));
+  const Names own{"log.sync",
+                  "control.plane.separate",
+                  "kafka.version",
+                  "max.fetch.session.partitions",
+                  "max.groups",
+                  "max.partitions",
+                  "max.producers.per.partition",
+                  "max.transactional.ids",
+                  "zookeeper.max.bytes"};
   for (const auto& setting : describe_broker(fast())) {
-    EXPECT_TRUE(setting.name == "log.sync" || setting.name == "control.plane.separate" ||
-                setting.name == "kafka.version" || is_kafka_broker_setting(setting.name))
-        << setting.name;
+    EXPECT_NE(std::ranges::count(own, setting.name) == 1, is_kafka_broker_setting(setting.name)) << setting.name;
   }
 }
 
@@ -187,6 +194,7 @@ TEST(PropertiesFile, TakesEverySeparatorAndLineEnd) {
 }
 
 TEST(PropertiesFile, JoinsContinuedLinesAndReadsEscapes) {
+  EXPECT_EQ(parse_properties("a=1,\\ \t\r\n  2\n"), (Properties{{"a", "1,2"}}));
   const Properties expected{{"list", "a,b,#c"}, {"odd key=", "x\ty\xc3\xa9\xe2\x82\xac"}, {"path", "C:\\"}, {"z", "1"}};
   EXPECT_EQ(parse_properties("list=a,\\\r\n   b,\\\n #c\nodd\\ key\\==x\\ty\\u00e9\\u20AC\npath=C:\\\\\nz=1\\"),
             expected);

@@ -191,6 +191,19 @@ TEST_F(Control, EveryDescribedCallExists) {
   }
 }
 
+TEST(Help, BashCompletesCommandsAndTheirOptions) {
+  const auto complete = [](const Words& typed) {
+    const auto* script = R"(source <("$0" completion bash); COMP_WORDS=(understudy "$@"); COMP_CWORD=$#
+                            _understudy; echo "${COMPREPLY[@]}")";
+    return run_process(Words{"bash", "-c", script, UNDERSTUDY_PROGRAM} + typed).out;
+  };
+  EXPECT_EQ(complete({"fa"}), "fault faults\n");
+  EXPECT_EQ(complete({"up", "--tls", "--ep"}), "--ephemeral\n");
+  EXPECT_EQ(complete({"status", "--con"}), "--control\n");
+  EXPECT_EQ(complete({"status", "--ep"}), "\n");
+  EXPECT_EQ(run_understudy({"completion", "csh"}).status, 2);
+}
+
 TEST(Help, EveryCommandHasExamples) {
   const auto overview = run_understudy({"--help"});
   EXPECT_EQ(overview.status, 0);
