@@ -77,6 +77,7 @@ understudy_client_test(million_records_test.MillionRecords.test_kcat)
 understudy_client_test(million_records_test.MillionRecords.test_java)
 understudy_client_test(kafka_tools_test)
 understudy_client_test(tutorial_test)
+understudy_client_test(progress_test)
 understudy_client_test(dashboard_test)
 
 # Real Kafka takes every core, and its timeouts suffer if it must share them.

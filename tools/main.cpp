@@ -3,28 +3,12 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
-#include <cerrno>
 #include <csignal>
-#include <cstdio>
-#include <system_error>
 
-#include "tools/commands/command.hpp"
+#include "tools/commands/terminal.hpp"
 #include "tools/control/stepping.hpp"
 
 namespace {
-
-class Terminal final : public understudy::Output {
- public:
-  void write(std::string_view text) override {
-    if (!put(stdout, text)) throw std::system_error(errno, std::generic_category(), "cannot write to standard output");
-  }
-  void write_error(std::string_view text) override { put(stderr, text); }
-
- private:
-  static bool put(std::FILE* stream, std::string_view text) {
-    return std::fwrite(text.data(), 1, text.size(), stream) == text.size() && std::fflush(stream) == 0;
-  }
-};
 
 // By default each freed buffer of a MiB goes back to the kernel, and the next must be faulted in page by page.
 void reuse_large_buffers() {
@@ -56,6 +40,6 @@ int main(int count, char** arguments) {
   std::signal(SIGXFSZ, SIG_IGN);  // A write past `ulimit -f` then fails like any other.
   const std::vector<std::string> words(arguments + 1, arguments + count);
   understudy::step_through_if_asked(words);
-  Terminal terminal;
+  understudy::Terminal terminal;
   return static_cast<int>(understudy::run_command_line(words, terminal));
 }

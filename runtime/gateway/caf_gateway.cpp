@@ -1,5 +1,7 @@
 // The gateway's sockets, in a CAF broker on a thread of CAF's I/O module. CAF's own `publish` and `remote_actor` would
 // not keep the contract of a link: docs/distributed.md says why.
+#include <sys/socket.h>
+
 #include <caf/actor_system.hpp>
 #include <caf/actor_system_config.hpp>
 #include <caf/io/broker.hpp>
@@ -17,7 +19,10 @@
 namespace understudy {
 namespace {
 
+constexpr std::size_t read_bytes_min = std::size_t{8} << 10;
 constexpr std::size_t read_bytes_max = std::size_t{128} << 10;
+// Less than this waits for the end of the turn, so that many messages share a system call.
+constexpr std::size_t gathered_bytes_max = std::size_t{64} << 10;
 constexpr Duration call_timeout = 1s;
 
 using WorkAtom = caf::atom_constant<caf::atom("work")>;
@@ -115,7 +120,14 @@ class CafGateway final : public Gateway, private PeerLinks::Wires {
         },
         [this](const caf::io::new_connection_msg& opened) { guarded([&] { links_.accepted(start(opened.handle)); }); },
         [this](const caf::io::new_data_msg& data) {
+          // CAF fills its whole buffer with zeros after each read.
+          const bool is_bulk = data.buf.size() >= read_bytes_min;
+          broker_->configure_read(data.handle,
+                                  caf::io::receive_policy::at_most(is_bulk ? read_bytes_max : read_bytes_min));
           guarded([&] { links_.received(wires_.at(data.handle), as_bytes({data.buf.data(), data.buf.size()})); });
+        },
+        [this](const caf::io::data_transferred_msg& sent) {
+          if (sent.remaining == 0) backlogged_.erase(sent.handle);
         },
         [this](const caf::io::connection_closed_msg& closed) {
           guarded([&] {
@@ -137,6 +149,7 @@ class CafGateway final : public Gateway, private PeerLinks::Wires {
     if (is_stopping_) return;
     try {
       work();
+      for (const auto& handle : std::exchange(unflushed_, {})) send_unsent(handle);
     } catch (...) {
       world_.fail(std::current_exception());
     }
@@ -146,11 +159,14 @@ class CafGateway final : public Gateway, private PeerLinks::Wires {
     std::unique_lock lock(mutex_);
     const auto taken = std::exchange(inbox_, {});
     lock.unlock();
-    for (const auto& work : taken) guarded(work);
+    for (const auto& work : taken) {
+      if (!is_stopping_) work();
+    }
   }
 
   WireId start(Handle handle) {
     broker_->configure_read(handle, caf::io::receive_policy::at_most(read_bytes_max));
+    broker_->ack_writes(handle, true);
     last_wire_ = successor(last_wire_);
     handles_[last_wire_] = handle;
     return wires_[handle] = last_wire_;
@@ -162,7 +178,24 @@ class CafGateway final : public Gateway, private PeerLinks::Wires {
     const auto entry = handles_.extract(wire);
     if (!entry) return std::nullopt;
     wires_.erase(entry.mapped());
+    unflushed_.erase(entry.mapped());
+    backlogged_.erase(entry.mapped());
     return entry.mapped();
+  }
+
+  // CAF would first ask to be told when the socket has room, which takes three more system calls. So it gets only what
+  // the socket does not take at once, and then all that follows until it has sent that. It also notices any failure.
+  void send_unsent(Handle handle) {
+    auto& unsent = broker_->wr_buf(handle);
+    if (unsent.empty()) return;
+    if (!backlogged_.contains(handle)) {
+      const auto sent =
+          ::send(static_cast<int>(handle.id()), unsent.data(), unsent.size(), MSG_DONTWAIT | MSG_NOSIGNAL);
+      if (sent > 0) unsent.erase(unsent.begin(), unsent.begin() + sent);
+      if (unsent.empty()) return;
+    }
+    backlogged_.insert(handle);
+    broker_->flush(handle);
   }
 
   void call(NodeId node, const Endpoint& link) override {
@@ -173,7 +206,9 @@ class CafGateway final : public Gateway, private PeerLinks::Wires {
 
   WireId adopt(int socket) override { return start(broker_->add_scribe(socket)); }
   std::vector<char>& unsent(WireId wire) override { return broker_->wr_buf(handle_of(wire)); }
-  void flush(WireId wire) override { broker_->flush(handle_of(wire)); }
+  void flush(WireId wire) override {
+    unsent(wire).size() < gathered_bytes_max ? void(unflushed_.insert(handle_of(wire))) : send_unsent(handle_of(wire));
+  }
   void hang_up(WireId wire) override { after_this_turn(broker_, HangUpAtom::value, raw(wire)); }
   std::string peer_address(WireId wire) override { return broker_->remote_addr(handle_of(wire)); }
 
@@ -187,6 +222,8 @@ class CafGateway final : public Gateway, private PeerLinks::Wires {
   // A handle is a descriptor's number, which a new connection may have by the time an old one's hang-up is seen to.
   std::map<WireId, Handle> handles_;
   std::map<Handle, WireId> wires_;
+  std::set<Handle> unflushed_;
+  std::set<Handle> backlogged_;
   WireId last_wire_{};
   std::map<NodeId, std::jthread> calls_;
   bool is_stopping_ = false;

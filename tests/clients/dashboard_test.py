@@ -87,6 +87,16 @@ class Dashboard(unittest.TestCase):
             self.page.text(selector, MARKUP)
             self.assertEqual(self.page.evaluate("document.querySelectorAll('img, b').length"), 0)
 
+    def test_only_the_right_token_opens_it(self) -> None:
+        self.start("--topic", "orders", "--token", "a-token-of-some-length")
+        self.page.type("input[type=password]", "a-guess")
+        self.page.press("button", "Open")
+        self.page.text("[role=alert]", "That token was refused")
+        self.assertNotIn("orders", self.page.text("body", "token"))
+        self.page.type("input[type=password]", "a-token-of-some-length")
+        self.page.press("button", "Open")
+        self.page.text(".timeline", "orders")
+
     def test_the_metadata_of_each_mode_is_shown(self) -> None:
         self.start()
         self.page.press("nav a", "Metadata")

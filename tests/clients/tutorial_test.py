@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import subprocess
 import time
 import unittest
@@ -48,6 +49,28 @@ class Tutorial(unittest.TestCase):
                 ("duplicated", "order-service", "enable.idempotence=true"),
             }
             self.assertEqual(advice, expected, audit)
+
+    def test_the_commands_print_what_the_page_shows(self) -> None:
+        def verdict(text: str) -> list[str]:
+            """Timing decides how many records are lost, but not whether any are."""
+            return re.findall(r"N records acknowledged.*|Fix .*", re.sub(r"[1-9]\d*", "N", text))
+
+        def type_in(command: str) -> str:
+            environment = os.environ | {"PATH": path}
+            result = subprocess.run(
+                ["bash", "-c", command], cwd=TUTORIAL, env=environment, capture_output=True, text=True, check=False
+            )
+            return result.stderr
+
+        python = installing.python_with(installing.CONFLUENT_KAFKA)
+        path = f"{python.parent}:{Path(os.environ['UNDERSTUDY_PROGRAM']).absolute().parent}:{os.environ['PATH']}"
+        page = (TUTORIAL.parents[1] / "docs/testing.md").read_text().partition("\n## exec")[0]
+        commands, shown = zip(*re.findall(r"^\$ (.*?)\n(.*?)^```", page, re.MULTILINE | re.DOTALL), strict=True)
+        self.assertEqual(len(commands), 4)
+        with ThreadPoolExecutor(RUNS_AT_ONCE) as runs:
+            for expected, printed in zip(shown, runs.map(type_in, commands), strict=True):
+                self.assertTrue(verdict(expected))
+                self.assertLessEqual(set(verdict(expected)), set(verdict(printed)), printed)
 
     def test_fixed_settings_pass(self) -> None:
         for audit in self.run_seeds("acks=all enable.idempotence=true"):

@@ -109,6 +109,12 @@ TEST_F(SecuredUp, LeavesNoWayRoundTheAclsAndShowsNoSecret) {
               HasSubstr("a way round the ACLs"));
 }
 
+TEST_F(SecuredUp, ACommandWithoutTheSettingsIsToldToGiveThem) {
+  start({"--user", "alice:hunter2"});
+  EXPECT_THAT(cluster_->run({"produce", "--topic", "orders", "--count", "1", "--timeout", "300ms"}).err,
+              HasSubstr("--command-config"));
+}
+
 TEST_F(SecuredUp, AUserInTheSettingsNeverLeavesTheClusterOpen) {
   start({"--set", "sasl.user.alice=hunter2"});
   const Words produce{"produce", "--topic", "orders", "--count", "1", "--timeout", "300ms"};

@@ -1,9 +1,12 @@
 #include "tools/benchmarks/brokers.hpp"
 
 #include <algorithm>
+#include <array>
+#include <cstring>
 #include <random>
 #include <thread>
 
+#include "protocol/kafka/leadership.hpp"
 #include "protocol/records/record.hpp"
 
 namespace understudy::bench {
@@ -58,6 +61,14 @@ kafka::MetadataResponse topic_metadata(const Target& target) {
   return metadata;
 }
 
+void reassign(Connection& controller, const Target& target, const std::vector<NodeId>& replicas) {
+  kafka::AlterPartitionReassignmentsRequest request{.topics = {{.name = target.topic}}};
+  request.topics[0].partitions.push_back({.replicas = replicas});
+  const auto response = controller.call(request, reassignments_version);
+  check(response.error_code, "AlterPartitionReassignments");
+  check(response.topics.at(0).partitions.at(0).error_code, "AlterPartitionReassignments");
+}
+
 std::vector<Share> share_out(const Target& target, std::size_t shares_per_leader) {
   const auto metadata = topic_metadata(target);
   const auto& topic = metadata.topics.at(0);
@@ -73,17 +84,22 @@ std::vector<Share> share_out(const Target& target, std::size_t shares_per_leader
   return shares;
 }
 
-// The values are random, so that no file system or disk can compress them.
-Bytes make_batch(std::size_t records, std::size_t record_bytes) {
-  const auto now = std::chrono::system_clock::now().time_since_epoch();
-  std::vector<Record> batch(records, {.timestamp = now / std::chrono::milliseconds(1)});
-  std::minstd_rand random(std::random_device{}());
-  for (auto& record : batch) {
-    for (auto& byte : record.value.emplace(Bytes::uninitialised(record_bytes)).writable()) {
-      byte = static_cast<std::uint8_t>(random());
+// The values are random, so that no file system or disk can compress them. For a codec they are 256 random words.
+Bytes make_batch(const BatchShape& shape) {
+  constexpr std::size_t word_bytes = 8;
+  std::vector<Record> batch(shape.records, {.timestamp = shape.timestamp});
+  std::mt19937_64 random(std::random_device{}());
+  std::array<std::uint64_t, 256> words{};
+  std::ranges::generate(words, std::ref(random));
+  for (std::size_t index = 0; auto& record : batch) {
+    if (shape.keyed) record.key = Bytes::copy_of(std::to_string(index++));
+    const auto value = record.value.emplace(Bytes::uninitialised(shape.record_bytes)).writable();
+    for (std::size_t done = 0; done < value.size(); done += word_bytes) {
+      const auto word = shape.codec == Compression::none ? random() : words.at(random() % words.size());
+      std::memcpy(&value[done], &word, std::min(word_bytes, value.size() - done));
     }
   }
-  return build_batch(batch).bytes;
+  return build_batch(batch, {.compression = shape.codec}).bytes;
 }
 
 kafka::ProduceRequest produce_request(const Target& target, const Share& share, const Bytes& batch) {

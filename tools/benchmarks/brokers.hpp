@@ -19,6 +19,7 @@ inline constexpr std::int16_t fetch_version = 11;
 inline constexpr std::int16_t create_topics_version = 4;
 inline constexpr std::int32_t request_timeout_ms = 50'000;
 inline constexpr std::int16_t replica_count = 3;
+inline constexpr std::int16_t reassignments_version = 0;
 
 // The Java consumer's defaults.
 inline constexpr std::int32_t fetch_bytes_max = 50 << 20;
@@ -35,6 +36,9 @@ void retry(const std::function<void()>& attempt, Clock::duration pause_max = Clo
 [[nodiscard]] kafka::MetadataResponse topic_metadata(const Target& target);
 [[nodiscard]] std::string address_of(const kafka::MetadataResponse& metadata, NodeId node);
 
+// Begins to move partition 0.
+void reassign(Connection& controller, const Target& target, const std::vector<NodeId>& replicas);
+
 // Some partitions that one broker leads.
 struct Share {
   std::string leader;
@@ -43,7 +47,7 @@ struct Share {
 
 [[nodiscard]] std::vector<Share> share_out(const Target& target, std::size_t shares_per_leader);
 
-[[nodiscard]] Bytes make_batch(std::size_t records, std::size_t record_bytes);
+[[nodiscard]] Bytes make_batch(const BatchShape& shape);
 [[nodiscard]] kafka::ProduceRequest produce_request(const Target& target, const Share& share, const Bytes& batch);
 
 // Each item gets a thread.

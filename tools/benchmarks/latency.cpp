@@ -49,7 +49,7 @@ std::vector<Clock::duration> time_arrivals(const Target& target, const Share& sh
 
 std::vector<Clock::duration> time_partition(const Target& target, const Share& share, const Timetable& timetable) {
   Connection connection(share.leader);
-  const auto request = produce_request(target, share, make_batch(1, 100));
+  const auto request = produce_request(target, share, make_batch({}));
   const auto write_next = [&] {
     const auto answer = connection.call(request, produce_version).topics.at(0).partitions.at(0);
     check(answer.error_code, "Produce");

@@ -17,7 +17,6 @@ using namespace std::chrono_literals;
 // Versions that Kafka 3.9 and Kafka 4 both serve.
 constexpr std::int16_t create_partitions_version = 1;
 constexpr std::int16_t elect_leaders_version = 1;
-constexpr std::int16_t reassignments_version = 0;
 
 constexpr std::int32_t partitions_per_request = 5000;
 constexpr std::size_t flooding_connections = 200;
@@ -28,7 +27,7 @@ constexpr auto failover_pause_max = 1ms;
 
 // Takes those that acknowledged out of the share.
 void write_what_can_be(Connection& connection, const Target& target, Share& share) {
-  const auto response = connection.call(produce_request(target, share, make_batch(1, 100)), produce_version);
+  const auto response = connection.call(produce_request(target, share, make_batch({})), produce_version);
   std::set<std::int32_t> written;
   for (const auto& partition : response.topics.at(0).partitions) {
     if (partition.error_code == ErrorCode::none) written.insert(partition.index);
@@ -179,11 +178,7 @@ LeaderChanges change_leaders(const Target& target, Clock::duration duration) {
   for (const auto deadline = Clock::now() + duration; Clock::now() < deadline; ++changes.count) {
     // A new order moves no leader. It only makes the next replica the preferred one.
     std::ranges::rotate(replicas, replicas.begin() + 1);
-    kafka::AlterPartitionReassignmentsRequest reorder{.topics = {{.name = target.topic}}};
-    reorder.topics[0].partitions.push_back({.index = partition.index, .replicas = replicas});
-    const auto reordered = controller.call(reorder, reassignments_version);
-    check(reordered.error_code, "AlterPartitionReassignments");
-    check(reordered.topics.at(0).partitions.at(0).error_code, "AlterPartitionReassignments");
+    reassign(controller, target, replicas);
     write_on(replicas.back());
 
     const auto start = Clock::now();

@@ -4,6 +4,7 @@
 
 #include "tools/benchmarks/brokers.hpp"
 #include "tools/benchmarks/coordination.hpp"
+#include "tools/benchmarks/history.hpp"
 #include "tools/benchmarks/latency.hpp"
 #include "tools/benchmarks/leadership.hpp"
 #include "tools/benchmarks/workloads.hpp"
@@ -36,6 +37,20 @@ double seconds(Clock::duration duration) { return std::chrono::duration<double>(
 
 void say_waiting() { std::cout << "waiting\n" << std::flush; }
 
+std::chrono::milliseconds take_duration(Options& options) {
+  return std::chrono::milliseconds(std::stol(options.take("duration_max_ms")));
+}
+
+Load take_load(Options& options) {
+  return {.connections_per_leader = std::stoul(options.take("connections_per_leader")),
+          .batch = {.records = std::stoul(options.take("batch_records")),
+                    .record_bytes = std::stoul(options.take("record_bytes")),
+                    .codec = static_cast<Compression>(std::stoi(options.take("codec"))),
+                    .keyed = std::stoi(options.take("keyed")) != 0},
+          .duration_max = take_duration(options),
+          .records_max = std::stol(options.take("records_max"))};
+}
+
 // Gives the number of records written or read, or of other operations. It moves `start` past any setting up.
 std::int64_t perform(const std::string& action, Options& options, Clock::time_point& start) {
   Target target{.topic = options.take("topic")};
@@ -47,13 +62,8 @@ std::int64_t perform(const std::string& action, Options& options, Clock::time_po
     return 1;
   }
   target.bootstrap = options.take("bootstrap");
-  if (action == "produce") {
-    return produce(target, {.connections_per_leader = std::stoul(options.take("connections_per_leader")),
-                            .record_bytes = std::stoul(options.take("record_bytes")),
-                            .batch_records = std::stoul(options.take("batch_records")),
-                            .duration_max = std::chrono::milliseconds(std::stol(options.take("duration_max_ms"))),
-                            .records_max = std::stol(options.take("records_max"))});
-  }
+  if (action == "produce") return produce(target, take_load(options));
+  if (action == "produce-to-floor") return produce_to_floor(target, take_load(options));
   if (action == "create") {
     const auto partitions = std::stoi(options.take("partitions"));
     create_topic(target, partitions, options.unused());
@@ -75,25 +85,34 @@ std::int64_t perform(const std::string& action, Options& options, Clock::time_po
   if (action == "failover") return write_after_failover(target, NodeId{std::stoi(options.take("broker"))}, say_waiting);
   if (action == "flood") flood_controller(target, say_waiting);
   if (action == "change-leaders") {
-    const auto changes = change_leaders(target, std::chrono::milliseconds(std::stol(options.take("duration_max_ms"))));
+    const auto changes = change_leaders(target, take_duration(options));
     start = Clock::now() - changes.total;
     return changes.count;
   }
+  if (action == "look-up-times") {
+    const auto lookups = look_up_times(target, take_duration(options));
+    start = Clock::now() - lookups.total;
+    return lookups.count;
+  }
+  if (action == "compact") {
+    compact_below(target, std::stol(options.take("below")));
+    return 0;
+  }
+  if (action == "replicate" || action == "unreplicate") {
+    set_replicated(target, action == "replicate");
+    return 0;
+  }
   if (action == "latency") {
-    const auto latencies = measure_latencies(target, std::stol(options.take("rate")),
-                                             std::chrono::milliseconds(std::stol(options.take("duration_max_ms"))));
+    const auto latencies = measure_latencies(target, std::stol(options.take("rate")), take_duration(options));
     start = Clock::now() - latencies.p99;
     return latencies.records;
   }
   const std::map<std::string, std::int64_t (*)(const Target&, const Crowd&)> crowd_actions{
       {"commit", commit_offsets}, {"transact", run_transactions}, {"rebalance", rebalance}};
   if (const auto found = crowd_actions.find(action); found != crowd_actions.end()) {
-    return found->second(target, {std::stoul(options.take("clients")),
-                                  std::chrono::milliseconds(std::stol(options.take("duration_max_ms"))), start});
+    return found->second(target, {std::stoul(options.take("clients")), take_duration(options), start});
   }
-  throw std::invalid_argument(
-      "The actions are probe, create, delete, produce, consume, recount, create-wide, settle, controller, failover, "
-      "flood, change-leaders, latency, commit, transact and rebalance.");
+  throw std::invalid_argument("There is no action " + action + ".");
 }
 
 }  // namespace

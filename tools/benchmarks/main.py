@@ -15,6 +15,7 @@ from contextlib import ExitStack
 from pathlib import Path
 from statistics import median
 
+from tools.benchmarks import shapes, sizes  # noqa: F401  # They add to MEASURES, in this order.
 from tools.benchmarks.failovers import SETTINGS, WIDE_MEASURES, WideCluster
 from tools.benchmarks.measures import MEASURES, TOP_RATE, Row
 from tools.benchmarks.report import figure, table
@@ -66,7 +67,7 @@ def run_once(name: str, system: System, label: str) -> Sequence[float]:
     # Otherwise this run would wait for the disk to take what the last one left in memory.
     os.sync()
     measure = MEASURES[name]
-    figures = measure.function(system)
+    figures = (measure.floor if measure.floor and system.kind is Kind.FLOOR else measure.function)(system)
     show_progress(name, label, system, measure.rows, figures)
     return figures
 
@@ -95,7 +96,8 @@ def take(name: str, systems: Sequence[System], runs: int, warm_up_s: float, resu
             for system in systems:
                 measured[system] = system.with_settings(measure.settings)
                 cleanup.push(measured[system].cleanup)
-        unready = [system for system in measured.values() if not measure.cold and not warm_up(name, system, warm_up_s)]
+        warmed = [system for system in measured.values() if not measure.cold and system.kind is not Kind.FLOOR]
+        unready = [system for system in warmed if not warm_up(name, system, warm_up_s)]
         for run in range(1, runs + 1):
             for system in systems:
                 figures = run_once(name, measured[system], f"run {run} of {runs}")
@@ -131,7 +133,7 @@ def take_wide(names: Sequence[str], systems: Sequence[System], runs: int, partit
         for row in WIDE_MEASURES[name].rows(partitions):
             results[row] = defaultdict(list)
     for system in systems:
-        for merged in {Kind.UNDERSTUDY: (False, True), Kind.KAFKA: (False,), Kind.MOCK: ()}[system.kind]:
+        for merged in {Kind.UNDERSTUDY: (False, True), Kind.KAFKA: (False,)}.get(system.kind, ()):
             if together := [name for name in names if WIDE_MEASURES[name].merged == merged]:
                 take_on_one_cluster(together, system, runs, partitions, results)
 

@@ -3,8 +3,9 @@
 import json
 import subprocess
 import time
-from collections.abc import Callable
-from contextlib import ExitStack
+import uuid
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
 from enum import Enum, auto
 from functools import cached_property
@@ -27,11 +28,19 @@ KAFKA_SETTINGS = {
 }
 # Like Kafka, it then syncs only the topics that have flush.messages=1.
 UNDERSTUDY_SETTINGS = {"log.sync": "lazy"}
+SYNCED = {"flush.messages": 1}
+# Of the options that `take_load` in load.cpp reads.
+LOAD_DEFAULTS = {"duration_max_ms": 300_000, "records_max": 1 << 60, "codec": 0, "keyed": False}
 
 
 class Mock(Cluster):
     def launch(self) -> None:
         self.bootstrap = self.spawn("mock", [BUILD / "bench_mock"], announces=True)
+
+
+class Floor(Cluster):
+    def launch(self) -> None:
+        self.bootstrap = self.spawn("floor", [BUILD / "bench_floor", self.directory], announces=True)
 
 
 def launch_and_write(cluster: Cluster, topic: str = "first") -> float:
@@ -53,7 +62,7 @@ def launch_and_write(cluster: Cluster, topic: str = "first") -> float:
 
 def act(bootstrap: str, topic: str, action: str, **options: int) -> Any:
     """Runs an action of load.cpp, and gives its JSON."""
-    words = [f"{name}={value}" for name, value in options.items()]
+    words = [f"{name}={value:d}" for name, value in options.items()]
     return json.loads(run([LOAD, action, f"bootstrap={bootstrap}", f"topic={topic}", *words]))
 
 
@@ -66,31 +75,32 @@ class Outcome:
 class Topic:
     """A new topic with three replicas, and the count of the records that it must hold."""
 
-    def __init__(self, cluster: Cluster, name: str, partitions: int, *, synced: bool) -> None:
+    def __init__(self, cluster: Cluster, name: str, partitions: int, settings: Mapping[str, int]) -> None:
         self.cluster = cluster
         self.name = name
-        self.records = self.act("create", partitions=partitions, **({"flush.messages": 1} if synced else {})).records
+        self.records = self.act("create", partitions=partitions, **settings).records
 
     def act(self, action: str, **options: int) -> Outcome:
         result = act(self.cluster.bootstrap, self.name, action, **options)
         return Outcome(result["records"], result["elapsed_s"])
 
     def produce(self, **load: int) -> Outcome:
-        """`load` names the fields of Load in workloads.hpp."""
-        outcome = self.act("produce", **{"duration_max_ms": 300_000, "records_max": 1 << 60} | load)
+        outcome = self.act("produce", **LOAD_DEFAULTS | load)
         self.records += outcome.records
         return outcome
 
-    def read_back(self) -> None:
-        found = self.act("consume").records
-        if found != self.records:
-            raise ToolError(f"Topic {self.name} acknowledged {self.records} records but holds {found}.")
+    def read_back(self) -> Outcome:
+        found = self.act("consume")
+        if found.records != self.records:
+            raise ToolError(f"Topic {self.name} acknowledged {self.records} records but holds {found.records}.")
+        return found
 
 
 class Kind(Enum):
     UNDERSTUDY = auto()
     KAFKA = auto()
     MOCK = auto()
+    FLOOR = auto()
 
 
 @dataclass(eq=False)
@@ -124,8 +134,14 @@ class System:
         """The shared cluster's topic of this shape."""
         key = (partitions, synced)
         if key not in self.topics:
-            self.topics[key] = Topic(self.cluster, f"shared-{len(self.topics)}", partitions, synced=synced)
+            self.topics[key] = Topic(self.cluster, f"shared-{len(self.topics)}", partitions, SYNCED if synced else {})
         return self.topics[key]
+
+    @contextmanager
+    def passing_topic(self, partitions: int, settings: Mapping[str, int] | None = None) -> Iterator[Topic]:
+        topic = Topic(self.cluster, f"passing-{uuid.uuid4()}", partitions, settings or {})
+        yield topic
+        topic.act("delete")
 
 
 def understudy(binary: Path, title: str, *options: str) -> System:
@@ -154,4 +170,5 @@ SYSTEMS: dict[str, Callable[[Path], System]] = {
     "kraft": lambda _: kafka(real_kafka.KraftKafka, "KRaft"),
     "zookeeper": lambda _: kafka(real_kafka.ZooKeeperKafka, "ZooKeeper"),
     "mock": lambda _: System("librdkafka mock", Kind.MOCK, Mock, Mock),
+    "floor": lambda _: System("Bare loop", Kind.FLOOR, Floor, Floor),
 }

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <atomic>
+#include <set>
 
 #include "protocol/kafka/fetch.hpp"
 #include "protocol/kafka/produce.hpp"
@@ -15,7 +16,7 @@ namespace {
 // Kafka 3.9 and Kafka 4 both serve it.
 constexpr std::int16_t delete_topics_version = 3;
 
-void write(Connection& connection, const kafka::ProduceRequest& request) {
+void write_batches(Connection& connection, const kafka::ProduceRequest& request) {
   const auto response = connection.call(request, produce_version);
   const auto& partitions = response.topics.at(0).partitions;
   if (partitions.size() != request.topics[0].partitions.size()) throw std::logic_error("Produce left partitions out.");
@@ -24,7 +25,24 @@ void write(Connection& connection, const kafka::ProduceRequest& request) {
 
 void write_one_record_each(const Target& target, const Share& share) {
   Connection connection(share.leader);
-  write(connection, produce_request(target, share, make_batch(1, 100)));
+  write_batches(connection, produce_request(target, share, make_batch({.keyed = true})));
+}
+
+std::int64_t apply_load(const Target& target, const Load& load, const std::vector<Share>& shares, const auto& send) {
+  const auto batch = make_batch(load.batch);
+  const auto deadline = Clock::now() + load.duration_max;
+  std::atomic<std::int64_t> started = 0;
+  return sum_in_parallel(shares, [&](const Share& share) {
+    Connection connection(share.leader);
+    const auto request = produce_request(target, share, batch);
+    const auto request_records = static_cast<std::int64_t>(share.partitions.size() * load.batch.records);
+    std::int64_t acknowledged = 0;
+    while (Clock::now() < deadline && started.fetch_add(request_records) < load.records_max) {
+      send(connection, request);
+      acknowledged += request_records;
+    }
+    return acknowledged;
+  });
 }
 
 std::int64_t read_to_end(const Target& target, const Share& share) {
@@ -59,6 +77,8 @@ std::int64_t read_to_end(const Target& target, const Share& share) {
 
 }  // namespace
 
+Timestamp wall_time() { return std::chrono::system_clock::now().time_since_epoch() / std::chrono::milliseconds(1); }
+
 void write_first_record(const Target& target) {
   retry([&] {
     auto share = share_out(target, 1).at(0);
@@ -84,19 +104,21 @@ void delete_topic(const Target& target) {
 }
 
 std::int64_t produce(const Target& target, const Load& load) {
-  const auto batch = make_batch(load.batch_records, load.record_bytes);
-  const auto deadline = Clock::now() + load.duration_max;
-  std::atomic<std::int64_t> started = 0;
-  return sum_in_parallel(share_out(target, load.connections_per_leader), [&](const Share& share) {
-    Connection connection(share.leader);
-    const auto request = produce_request(target, share, batch);
-    const auto request_records = static_cast<std::int64_t>(share.partitions.size() * load.batch_records);
-    std::int64_t acknowledged = 0;
-    while (Clock::now() < deadline && started.fetch_add(request_records) < load.records_max) {
-      write(connection, request);
-      acknowledged += request_records;
-    }
-    return acknowledged;
+  const auto distinct = share_out(target, load.connections_per_leader);
+  std::set<std::string> leaders;
+  for (const auto& share : distinct) leaders.insert(share.leader);
+  auto shares = distinct;
+  while (shares.size() < leaders.size() * load.connections_per_leader) {
+    shares.push_back(distinct[shares.size() % distinct.size()]);
+  }
+  return apply_load(target, load, shares, write_batches);
+}
+
+std::int64_t produce_to_floor(const Target& target, const Load& load) {
+  const std::vector shares(replica_count * load.connections_per_leader, Share{target.bootstrap, {0}});
+  return apply_load(target, load, shares, [](Connection& connection, const kafka::ProduceRequest& request) {
+    connection.send(request, produce_version);
+    static_cast<void>(connection.receive_frame());
   });
 }
 

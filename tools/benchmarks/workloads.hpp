@@ -6,6 +6,8 @@
 #include <map>
 #include <string>
 
+#include "protocol/records/batch.hpp"
+
 namespace understudy::bench {
 
 using Clock = std::chrono::steady_clock;
@@ -15,12 +17,21 @@ struct Target {
   std::string topic;
 };
 
-// Each connection serves an equal share of one leader's partitions, and keeps one request in flight. A request holds
-// one batch for each partition of the share. The load ends at whichever limit comes first.
+[[nodiscard]] Timestamp wall_time();
+
+struct BatchShape {
+  std::size_t records = 1;
+  std::size_t record_bytes = 100;
+  Compression codec = Compression::none;
+  bool keyed = false;  // By the record's place in the batch.
+  Timestamp timestamp = wall_time();
+};
+
+// Each connection serves an equal share of one leader's partitions, or one of them with others, and keeps one request
+// in flight. A request holds one batch for each partition of the share. The load ends at whichever limit comes first.
 struct Load {
   std::size_t connections_per_leader = 0;
-  std::size_t record_bytes = 0;
-  std::size_t batch_records = 0;
+  BatchShape batch;
   std::chrono::milliseconds duration_max{};
   std::int64_t records_max = 0;
 };
@@ -35,6 +46,9 @@ void delete_topic(const Target& target);
 
 // Gives the number of records acknowledged. Any error ends the run: nothing is broken on purpose here.
 [[nodiscard]] std::int64_t produce(const Target& target, const Load& load);
+
+// The same load, as bare frames to bench_floor.
+[[nodiscard]] std::int64_t produce_to_floor(const Target& target, const Load& load);
 
 // Reads the whole topic, checking offsets and checksums, and gives the number of records.
 [[nodiscard]] std::int64_t consume(const Target& target);

@@ -107,7 +107,12 @@ Task<TopicMetadata> Client::await_topic(std::string name, Instant deadline, Dura
 }
 
 Task<> Client::back_off(std::string action, Instant deadline) {
-  if (script_.now() >= deadline) throw ClientError(fmt::format("could not {}: {}", action, problem_));
+  if (script_.now() >= deadline) {
+    const bool may_need_login = brokers_.empty() && problem_.ends_with("closed the connection");
+    throw ClientError(fmt::format(
+        "could not {}: {}{}", action, problem_,
+        may_need_login ? "; if it uses TLS or SASL, give the settings for that with --command-config FILE" : ""));
+  }
   co_await script_.sleep(options_.retry_backoff);
 }
 

@@ -64,7 +64,6 @@ class Broker final : public ScriptCommand {
 
  private:
   static constexpr Duration default_drain_timeout = 10min;
-  static constexpr Duration progress_interval = 1s;
 
   Task<> add(CommandContext& context) {
     auto request = Json::object();

@@ -19,6 +19,8 @@ namespace understudy {
 
 inline constexpr const char* default_data_directory = "understudy-data";
 
+inline constexpr Duration progress_interval = 1s;
+
 enum class ExitStatus : std::uint8_t { done = 0, failed = 1, wrong_usage = 2 };
 
 // A terminal's two streams, or a test's or a scenario's stand-in for them.
@@ -28,6 +30,9 @@ class Output {
 
   virtual void write(std::string_view text) = 0;
   virtual void write_error(std::string_view text) = 0;
+  // How far long work has come, for a person who watches. The next text of any kind replaces it.
+  [[nodiscard]] virtual bool shows_progress() const { return false; }
+  virtual void progress(std::string_view /*text*/) {}
 
   template <class... Args>
   void line(fmt::format_string<Args...> format, Args&&... args) {

@@ -31,17 +31,21 @@ class WaitFor final : public ScriptCommand {
 
   Task<ExitStatus> run(CommandContext& context) override {
     const auto deadline = context.script.now() + timeout_;
-    Json request{{"condition", condition_.text()}, {"timeout", duration_text(timeout_)}};
+    const auto step_max = context.output.shows_progress() ? progress_interval : timeout_;
+    Json request{{"condition", condition_.text()}};
     Json answer;
     // The cluster may still be starting.
-    while (answer.is_null()) {
+    for (bool is_last = false; answer.is_null() || (answer.contains("error") && !is_last);) {
+      const auto left = std::max(deadline - context.script.now(), 0ns);
+      is_last = left <= step_max;
+      request["timeout"] = duration_text(std::min(left, step_max));
+      if (!answer.is_null()) show_obstacle(context.output, cell(std::exchange(answer, {}).at("error")));
       try {
         answer = co_await call_control(context, "POST", "/v1/wait", json_text(request), timeout_ + control_patience);
       } catch (const ClusterUnreachable&) {
         if (context.script.now() + reconnect_pause >= deadline) throw;
       }
       if (answer.is_null()) co_await context.script.sleep(reconnect_pause);
-      request["timeout"] = duration_text(std::max(deadline - context.script.now(), 0ns));
     }
     if (json) context.output.line("{}", json_text(answer));
     if (!answer.contains("error")) co_return ExitStatus::done;
@@ -51,6 +55,10 @@ class WaitFor final : public ScriptCommand {
 
  private:
   static constexpr Duration reconnect_pause = 10ms;
+
+  static void show_obstacle(Output& output, const std::string& error) {
+    output.progress("Waiting" + error.substr(error.find(':')));
+  }
 
   ConditionArguments condition_;
   Duration timeout_ = default_wait_timeout;

@@ -70,6 +70,7 @@ class Simulate final : public Command {
       unreported_[index] = std::move(finished);
       try {
         while (const auto next = unreported_.extract(reported_)) report(output, next.mapped());
+        output.progress(fmt::format("{} of {} seeds run, {} failed", reported_, total_, failures_));
       } catch (...) {
         stopping_ = true;
         throw;

@@ -45,9 +45,18 @@ void report_difference(const TopicRequest& topic, std::span<const PartitionStatu
   }
 }
 
+Task<> show_recovery(Script& script, Output& output) {
+  for (Duration waited = progress_interval;; waited += progress_interval) {
+    co_await script.sleep(progress_interval);
+    output.progress("Starting the nodes and reading their logs: " + duration_text(waited));
+  }
+}
+
 }  // namespace
 
 Task<> await_ready(Script& script, const std::vector<TopicRequest>& topics, const Settings& settings, Output& output) {
+  TaskGroup progress(script);
+  if (output.shows_progress()) progress.start_unjoined(show_recovery(script, output));
   co_await await_serving(script);
   const Obstacle disagreement = obstacle_to_agreement;
   const auto status = co_await require(script, disagreement);

@@ -139,6 +139,7 @@ class RunScenarios final : public Command {
     scenario::Outcome outcome;
     for (std::uint64_t index = 0; index < count_ && outcome.ok(); ++index) {
       options_.seed = first_.value_or(1) + index;
+      output.progress(fmt::format("{}: run {} of {}", file.path, index + 1, count_));
       const auto run_began = WallClock::now();
       outcome = file.scenario.run(options_);
       if (json) output.line("{}", json_text(json_of(file, outcome, WallClock::now() - run_began)));
