@@ -269,7 +269,7 @@ std::vector<std::string> groups_named(const Fault& fault) {
 
 FaultEnds resolve_targets(const Fault& fault, const ClusterStatus& status, Random& random) {
   if (needs_controller(fault, status) && status.controller == no_node) {
-    throw ClusterError("the target is unknown, because no controller is active");
+    throw ClusterError("no controller is active, so what the fault names cannot be looked up");
   }
   Resolver resolver(fault, status, random);
   resolver.check_filters();

@@ -283,6 +283,12 @@ void ActiveController::release_oldest() {
     context_.observer().elected(election);
   }
   for (auto& event : decision.notes.events) report_event(context_, std::move(event));
+  const auto has_leader = [](const ElectionReport& election) {
+    return election.leader != no_node && election.trigger != ElectionTrigger::partition_created;
+  };
+  if (const auto count = std::ranges::count_if(decision.notes.elections, has_leader); count > 0) {
+    context_.log(LogLevel::info, "{} partition(s) have a new leader; `events` and `explain` say why", count);
+  }
   log_changes(decision.records);
   if (listener_) listener_(decision.records);
   if (const auto* work = decision.request.message.get_if<Submitted>(); work != nullptr && work->done) work->done();

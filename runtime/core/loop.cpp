@@ -99,7 +99,7 @@ void Loop::spawn(const SharedLife& life, Address address, MachineFactory factory
   auto actor = std::make_unique<Actor>(*this, life, address, instance);
   auto& created = *actor;
   if (socket) created.own(*socket);
-  auto mailbox = scheduler_->spawn(std::move(actor));
+  auto mailbox = scheduler_for(address.role).spawn(std::move(actor));
   created.start(*mailbox, std::move(factory));
   node->actors.insert_or_assign(Key(address), Resident{std::move(mailbox), instance});
   wake();

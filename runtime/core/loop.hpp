@@ -84,6 +84,7 @@ class Loop {
   void clear();
   // An actor now has mail.
   virtual void wake() {}
+  [[nodiscard]] virtual Scheduler& scheduler_for(Role /*role*/) { return *scheduler_; }
 
   Instant now_{};
   std::optional<Scheduler> scheduler_;

@@ -23,6 +23,9 @@ constexpr Duration turn_max = 500us;
 constexpr std::size_t messages_per_actor = 32;
 // A loop that is later than this for its next timer counts as stalled, and its clock leaves the rest out.
 constexpr Duration lateness_max = 100ms;
+// With more actors waiting than this, the detectors' clock slows in proportion: a follower is not late while it waits
+// its turn behind half a million others.
+constexpr std::size_t timely_ready_max = 4096;
 
 std::uint64_t entropy() {
   std::random_device device;
@@ -35,16 +38,20 @@ class LiveLoop final : public Loop {
            std::size_t client_bytes_max)
       : Loop(world, system, entropy()),
         workers_(workers),
+        urgent_(std::in_place, system),
         sockets_(io_, *this, all_sockets, all_sockets.size(), client_bytes_max) {
     all_sockets.push_back(&sockets_);
   }
-  ~LiveLoop() override { clear(); }
+  ~LiveLoop() override {
+    clear();
+    urgent_.reset();
+  }
 
   void post(std::function<void()> work) override { add_to_inbox(std::move(work)); }
   void post(Parcel parcel) override { add_to_inbox(std::move(parcel)); }
   TcpSockets& sockets() override { return sockets_; }
   [[nodiscard]] std::string nonce() override { return new_secret(); }
-  [[nodiscard]] Instant detector_now() const override { return now_ - disk_stall_; }
+  [[nodiscard]] Instant detector_now() const override { return now_ - stall_; }
   [[nodiscard]] Timestamp wall_clock() const override {
     return std::chrono::system_clock::now().time_since_epoch() / 1ms;
   }
@@ -63,6 +70,13 @@ class LiveLoop final : public Loop {
 
  private:
   using Posted = std::variant<Parcel, std::function<void()>>;
+
+  // Heartbeats and elections never wait behind replicas.
+  Scheduler& scheduler_for(Role role) override {
+    return role == Role::zookeeper || role == Role::registrar || role == Role::controller ? *urgent_ : *scheduler_;
+  }
+
+  [[nodiscard]] bool has_ready() const { return urgent_->ready_count() + scheduler_->ready_count() > 0; }
 
   void add_to_inbox(Posted posted) {
     std::unique_lock lock(inbox_mutex_);
@@ -85,7 +99,8 @@ class LiveLoop final : public Loop {
     read_clock();
     take_inbox();
     ring_due_alarms();
-    for (const auto end = now_ + turn_max; scheduler_->ready_count() > 0 && now_ < end; read_clock()) {
+    for (const auto end = now_ + turn_max; has_ready() && now_ < end; read_clock()) {
+      for (auto count = urgent_->ready_count(); count > 0; --count) urgent_->resume(0, messages_per_actor);
       for (int count = 0; count < actors_between_clock_reads && scheduler_->ready_count() > 0; ++count) {
         // A store or a connection hears from thousands of replicas. With a fixed share of each round it would fall ever
         // further behind, while they kept the rounds long with their timers.
@@ -95,7 +110,7 @@ class LiveLoop final : public Loop {
     workers_.wake();
     sockets_.flush();
     in_turn_ = false;
-    if (scheduler_->ready_count() > 0) wake();
+    if (has_ready()) wake();
     arm_timer();
   }
 
@@ -117,7 +132,8 @@ class LiveLoop final : public Loop {
     if (const auto next = next_alarm())
       passed = std::min(passed, std::max(*next - now_, Duration::zero()) + lateness_max);
     now_ += passed;
-    if (workers_.write_is_overdue(real)) disk_stall_ += passed;
+    const auto rounds = static_cast<Duration::rep>(1 + scheduler_->ready_count() / timely_ready_max);
+    stall_ += workers_.write_is_overdue(real) ? passed : passed - passed / rounds;
   }
 
   // Setting the timer is a system call, so one that will ring too early is left alone.
@@ -134,12 +150,13 @@ class LiveLoop final : public Loop {
   }
 
   WorkerPool& workers_;
+  std::optional<Scheduler> urgent_;
   asio::io_context io_{1};
   TcpSockets sockets_;
   asio::steady_timer timer_{io_};
   std::optional<Instant> armed_for_;
   WorkerPool::RealTime last_reading_ = std::chrono::steady_clock::now();
-  Duration disk_stall_{};
+  Duration stall_{};
   bool in_turn_ = false;
   bool turn_posted_ = false;
   std::mutex inbox_mutex_;

@@ -46,6 +46,7 @@ std::string hmac(Digest digest, std::string_view key, std::string_view data) {
 std::string pbkdf2(Digest digest, std::string_view password, std::string_view salt, int iterations) {
   DigestBuffer out{};
   const auto* algorithm = algorithm_of(digest);
+  // NOLINTNEXTLINE(bugprone-suspicious-stringview-data-usage): its size follows.
   require_tls(PKCS5_PBKDF2_HMAC(password.data(), int_size(password), as_bytes(salt).data(), int_size(salt), iterations,
                                 algorithm, EVP_MD_get_size(algorithm), out.data()) == 1,
               "hash a password");

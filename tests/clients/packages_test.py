@@ -54,6 +54,15 @@ class Packages(unittest.TestCase):
     def test_local_development(self) -> None:
         self.assertIn("orders-2", self.type_in(self.from_tarball, "".join(shell_blocks("docs/local.md"))))
 
+    def test_faults(self) -> None:
+        self.assertRegex(self.type_in(self.from_tarball, shell_blocks("docs/faults.md")[0]), r"1 +in force +3 +error")
+
+    def test_the_manuals_links_hold(self) -> None:
+        pages = [*(self.from_tarball.parent / "share/doc/understudy").rglob("*.md")]
+        links = [page.parent / path for page in pages for path in re.findall(r"\]\(([^#:)]+)[#)]", page.read_text())]
+        self.assertTrue(links)
+        self.assertEqual([link for link in links if not link.exists()], [])
+
     def test_the_tarball_brings_its_libraries(self) -> None:
         found = re.findall(r"(\S+) => (\S+)", run(["ldd", self.from_tarball / "understudy"]))
         outside = [name for name, path in found if not path.startswith(str(self.from_tarball))]

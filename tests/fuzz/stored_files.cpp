@@ -42,7 +42,7 @@ using Files = std::vector<std::pair<std::string, Bytes>>;  // A folder has no by
 
 void list_files(FileSystem& files, const std::string& folder, Files& found) {
   for (const auto& name : files.list(folder)) {
-    const auto path = folder.empty() ? name : folder + '/' + name;
+    const std::string path = std::filesystem::path(folder) / name;
     const auto size = files.size(path);
     if (size != 0) found.emplace_back(path, size ? files.read(path, 0, *size) : Bytes());
     if (!size) list_files(files, path, found);

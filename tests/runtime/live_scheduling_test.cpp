@@ -33,11 +33,38 @@ class Player final : public TypedMachine<Player, Ball> {
   Score* score_;
 };
 
+void start_crowd(Context& context, Score* score) {
+  for (std::int64_t index = 0; index < players; ++index) context.spawn(player(index), make_factory<Player>(score));
+  for (std::int64_t index = 0; index < players; index += 2) context.send(player(index), Ball{});
+}
+
+// A registrar or ZooKeeper, answering the other.
+class Heart final : public TypedMachine<Heart, Ball> {
+ public:
+  static constexpr int beats = 100;
+
+  Heart(Context& context, Score* score) : TypedMachine(context), score_(score) {
+    if (context.self().role != Role::registrar) return;
+    start_crowd(context, score);
+    context.spawn(context.local(Role::zookeeper), make_factory<Heart>(score));
+    context.send(context.local(Role::zookeeper), Ball{});
+  }
+
+  void on(Ball& ball, const Sender& sender) {
+    if (++heard_ < beats) return context_.reply(sender, ball);
+    score_->passes_during_backlog = score_->passes;
+    score_->runtime->quit();
+  }
+
+ private:
+  Score* score_;
+  int heard_ = 0;
+};
+
 class Hub final : public TypedMachine<Hub, Ball> {
  public:
   Hub(Context& context, Score* score) : TypedMachine(context), score_(score) {
-    for (std::int64_t index = 0; index < players; ++index) context.spawn(player(index), make_factory<Player>(score));
-    for (std::int64_t index = 0; index < players; index += 2) context.send(player(index), Ball{});
+    start_crowd(context, score);
     for (int count = 0; count < backlog; ++count) context.send(context.self(), Ball{});
   }
 
@@ -60,6 +87,16 @@ TEST(LiveScheduling, AnActorWithABacklogKeepsUpWithACrowdOfBusyOnes) {
   runtime->run();
   EXPECT_GT(score.passes_during_backlog, 0);
   EXPECT_LT(score.passes_during_backlog, 3 * backlog);
+}
+
+TEST(LiveScheduling, AHeartbeatDoesNotWaitForTheCrowd) {
+  Score score;
+  const auto runtime = make_live_runtime({});
+  score.runtime = runtime.get();
+  runtime->start_node(operator_node, Role::registrar, make_factory<Heart>(&score));
+  runtime->run();
+  EXPECT_GT(score.passes_during_backlog, 0);
+  EXPECT_LT(score.passes_during_backlog, Heart::beats * players / 10);
 }
 
 }  // namespace

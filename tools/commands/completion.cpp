@@ -15,10 +15,24 @@ std::vector<std::string> long_options(const CommandEntry& entry) {
   return names;
 }
 
+// A case for each word that one of a fixed list follows.
+void write_choices(const CommandEntry& entry, Output& output) {
+  const auto command = entry.make();
+  const auto options = options_of(*command);
+  for (const auto& option : options.all()) {
+    const auto choices = split(option.choices.empty() ? option.placeholder : option.choices, '|');
+    if (choices.size() < 2) continue;
+    const auto before = option.name.starts_with('-') ? std::string_view(option.name) : entry.name;
+    output.line("    '{} {}') words='{}' ;;", entry.name, before, join(choices, " "));
+  }
+}
+
 void write_bash_completion(Output& output) {
   std::vector<std::string_view> commands;
   output.line("_understudy() {{\n  local words='' word=${{COMP_WORDS[COMP_CWORD]}}");
-  output.line("  [[ $word == -* ]] && case ${{COMP_WORDS[1]}} in");
+  output.line("  case \"${{COMP_WORDS[1]}} ${{COMP_WORDS[COMP_CWORD - 1]}}\" in");
+  for (const auto& entry : command_list()) write_choices(entry, output);
+  output.line("  esac\n  [[ $word == -* ]] && case ${{COMP_WORDS[1]}} in");
   for (const auto& entry : command_list()) {
     commands.push_back(entry.name);
     output.line("    {}) words='{}' ;;", entry.name, join(long_options(entry), " "));
@@ -39,7 +53,7 @@ void write_fish_completion(Output& output) {
 class Completion final : public Command {
  public:
   void describe(Options& options) override {
-    options.value("shell", "SHELL", shell_, "bash, zsh or fish").required = true;
+    options.value("shell", "bash|zsh|fish", shell_, "The shell that will read it").required = true;
   }
 
   ExitStatus run_alone(Output& output) override {

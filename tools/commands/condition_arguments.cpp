@@ -39,7 +39,9 @@ std::vector<std::string> unescape_words(std::string_view text) {
 }  // namespace
 
 void ConditionArguments::describe(Options& options) {
-  options.value("condition", "WORD", kind_, "One of " + join(names, ", ")).required = true;
+  auto& kind = options.value("condition", "WORD", kind_, "One of " + join(names, ", "));
+  kind.required = true;
+  kind.choices = join(names, "|");
   options.value(
       "subject", "NAME", subject_,
       "A partition, such as orders-0, for leader, offline and isr; a group for group and lag; a fault's id for fired");

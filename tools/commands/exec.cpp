@@ -116,6 +116,10 @@ class Exec final : public Command, public Guest {
     summary.update(Json::parse(audit_json(report)));
     const auto line = json_text(summary) + '\n';
     json ? output_->write(line) : output_->write_error("understudy: " + audit_text(report));
+    if (!json && chaos_ && report.acknowledged == 0) {
+      output_->error_line(
+          "understudy: no record was acknowledged; does the command connect to $KAFKA_BOOTSTRAP_SERVERS?");
+    }
     if (!json && status != command_status) {
       output_->error_line("\nunderstudy: failed, because acknowledged records were lost; --allow-loss accepts that");
     }

@@ -1,5 +1,6 @@
 // The commands that break a cluster and mend it: fault, faults and heal.
 #include <algorithm>
+#include <ranges>
 
 #include "actors/cluster/fault_options.hpp"
 #include "tools/commands/cluster_commands.hpp"
@@ -21,7 +22,9 @@ std::string hit_text(const AppliedFault& applied) {
 class InjectFault final : public ScriptCommand {
  public:
   void describe(Options& options) override {
-    options.value("kind", "WORD", kind_, "What to do; see below").required = true;
+    auto& kind = options.value("kind", "WORD", kind_, "What to do; see below");
+    kind.required = true;
+    kind.choices = join(std::views::transform(fault_kinds(), &FaultKindInfo::name), "|");
     for (const auto& option : fault_options()) {
       options.add({.name = option.word(),
                    .placeholder = std::string(option.placeholder),

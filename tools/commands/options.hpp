@@ -20,6 +20,7 @@ struct Option {
   bool repeats = false;
   // Called for each use, with "" for a flag. Throws std::invalid_argument for a bad value.
   std::function<void(const std::string&)> take;
+  std::string choices;  // For a shell to complete, as a|b|c. A placeholder of that form needs none.
 };
 
 // The variables that it is given must outlive the parse.

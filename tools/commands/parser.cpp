@@ -2,6 +2,7 @@
 #include <CLI/CLI.hpp>
 #include <algorithm>
 
+#include "actors/cluster/fault_options.hpp"
 #include "tools/commands/command.hpp"
 
 namespace understudy {
@@ -90,7 +91,11 @@ CommandEntry find_command(const std::string& name) {
     if (entry.name == name) return entry;
     names.push_back(entry.name);
   }
-  const auto hint = suggestion(name, names);
+  const bool is_fault = std::ranges::count(fault_kinds(), name, &FaultKindInfo::name) > 0;
+  const auto hint =
+      is_fault
+          ? fmt::format("; it is a fault, as in `fault {} TARGET`, and `up` and `down` start and stop a cluster", name)
+          : suggestion(name, names);
   throw std::invalid_argument(fmt::format("unknown command {}{}", quote(name),
                                           hint.empty() ? "; the commands are " + join(names, ", ") : hint));
 }

@@ -11,6 +11,7 @@
 #include "tools/commands/local_security.hpp"
 #include "tools/commands/process.hpp"
 #include "tools/commands/up_arguments.hpp"
+#include "tools/control/json.hpp"
 #include "tools/control/operation_routes.hpp"
 #include "tools/node/node_processes.hpp"
 
@@ -168,7 +169,8 @@ class Up final : public Host {
                  .client_settings = has_login ? security_.settings_to_paste(directory_->path()) : ""});
     if (!detach_) return;
     detachment_.complete(directory_->path() / detached_log);
-    output_->error_line("The control API is at {}", control);
+    const auto where = "The control API is at " + control;
+    output_->error_line("{}", json_logs_ ? json_text({{"level", "info"}, {"message", where}}) : where);
   }
 
   UpArguments arguments_;

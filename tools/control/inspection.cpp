@@ -88,7 +88,9 @@ std::string summary(const PartitionName& name, const PartitionState& state, bool
   auto leads = fmt::format("{} leads {} in epoch {}.", node_name(state.leader), name.text(), state.leader_epoch);
   if (was_elected) return leads;
   if (state.leader_epoch != LeaderEpoch{0})
-    return leads + " Its election is not on record: a process keeps only the recent ones that it held itself.";
+    return leads +
+           " No election is on record. An epoch also rises with no election, as when a follower is lost, and a process "
+           "keeps only the elections that it held itself.";
   return leads + " It was the first live replica in the assignment when the partition was created.";
 }
 

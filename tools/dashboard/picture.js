@@ -2,7 +2,7 @@
 import { h, redrawing } from "./dom.js";
 import { condition, controllerName } from "./health.js";
 import { captionPlace, curve, layOut } from "./layout.js";
-import { count, nodeName, partitionName } from "./words.js";
+import { nodeName, partitionName, plural } from "./words.js";
 
 /**
  * @import {Layout, Spot} from "./layout.js"
@@ -68,7 +68,7 @@ export function picture(cluster, { node, partition, onSelect }) {
       .filter((fault) => ["disk", "clock"].includes(fault.kind) && fault.nodes.map(nodeName).includes(spot.name))
       .map((fault) => fault.kind);
     const roles = [spot.name === controller && "controller", text !== "up" && text, ...ailments].filter(Boolean);
-    const load = spot.broker && controller !== null ? `leads ${count(led.get(id) ?? 0)}` : "";
+    const load = spot.broker && controller !== null ? `leads ${plural(led.get(id) ?? 0, "partition")}` : "";
     const rack = spot.broker?.rack;
     const caption = spot.broker ? [load, rack].filter(Boolean).join(", ") : spot.name.replace(/controller:.*/, "voter");
     const lines = [roles.join(", "), (isRoomy || !spot.broker) && caption].filter(Boolean);

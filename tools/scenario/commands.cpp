@@ -21,8 +21,8 @@ constexpr std::size_t file_mebibytes_max = 32;
 
 double seconds(Duration duration) { return static_cast<double>(duration / 1ms) / 1000; }
 
-void write_file(const std::string& path, const std::string& text, std::ios::openmode mode = std::ios::trunc) {
-  std::ofstream file(path, mode);
+void write_file(const std::string& path, const std::string& text) {
+  std::ofstream file(path);
   if ((file << text).flush()) return;
   throw std::runtime_error(fmt::format("cannot write {}: {}", printable(path), std::generic_category().message(errno)));
 }
@@ -62,9 +62,12 @@ class RunScenarios final : public Command {
     options_.time_limit = timeout_.value_or(options_.live ? 10min : options_.time_limit);
     options_.log_level = logs_ ? LogLevel::debug : LogLevel::off;
     options_.transcript = verbose_ ? &output : nullptr;
+    if (junit_ && junit_->ends_with(".scenario"))
+      throw std::invalid_argument("--junit would write over " + quote(*junit_));
+    // An earlier run's results must not stand for this one's.
+    if (junit_ && !check_only_) write_file(*junit_, "");
     if (!load_all(output)) return ExitStatus::wrong_usage;
     if (check_only_) return ExitStatus::done;
-    if (junit_) write_file(*junit_, "", std::ios::app);
 
     for (const auto& file : files_) {
       if (!interrupted_) mode_&& mode_ != file.scenario.mode() ? skip_file(file, output) : run_file(file, output);
@@ -219,9 +222,13 @@ class Save final : public ScriptCommand {
  public:
   void describe(Options& options) override {
     options.value("file", "FILE", path_, "Where to write it (default: standard output)");
+    options.flag("--force", force_, "Write over a file that exists");
   }
 
   Task<ExitStatus> run(CommandContext& context) override {
+    if (path_ && !force_ && std::filesystem::is_regular_file(*path_)) {
+      throw std::invalid_argument(quote(*path_) + " exists; name another file, or add --force");
+    }
     const auto answer = co_await call_control(context, "GET", "/v1/scenario");
     const auto text = answer.at("scenario").get<std::string>();
     if (path_) write_file(*path_, text);
@@ -235,6 +242,7 @@ class Save final : public ScriptCommand {
 
  private:
   std::optional<std::string> path_;
+  bool force_ = false;
 };
 
 }  // namespace

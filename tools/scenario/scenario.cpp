@@ -119,7 +119,8 @@ class Run {
     const auto deadline = script.now() + options_.time_limit;
     player.tasks.start_unjoined(play(player));
     while (!ended_ && script.now() < deadline) co_await player.changed.wait(deadline - script.now());
-    end(Miss{current_, fmt::format("the scenario did not end in {}; --timeout allows it longer",
+    end(Miss{current_, fmt::format("the scenario did not end in {}; --timeout allows it longer, and a line with no end "
+                                   "of its own needs a limit or a closing &",
                                    duration_text(options_.time_limit))});
     runtime_->quit();
   }

@@ -41,7 +41,7 @@ class StoppedCluster : public OperatedCluster {
     for (std::size_t index = 0; index < found.size(); ++index) {
       const auto [node, path] = found[index];
       for (const auto& name : runtime().files(node).list(path)) {
-        found.emplace_back(node, path.empty() ? name : path + '/' + name);
+        found.emplace_back(node, std::filesystem::path(path) / name);
       }
     }
     std::erase_if(found, [this](const auto& file) { return !runtime().files(file.first).size(file.second); });

@@ -199,6 +199,9 @@ TEST(Help, BashCompletesCommandsAndTheirOptions) {
   };
   EXPECT_EQ(complete({"fa"}), "fault faults\n");
   EXPECT_EQ(complete({"up", "--tls", "--ep"}), "--ephemeral\n");
+  EXPECT_EQ(complete({"fault", "iso"}), "isolate\n");
+  EXPECT_EQ(complete({"wait", "l"}), "leader lag\n");
+  EXPECT_EQ(complete({"up", "--mode", ""}), "zookeeper kraft\n");
   EXPECT_EQ(complete({"status", "--con"}), "--control\n");
   EXPECT_EQ(complete({"status", "--ep"}), "\n");
   EXPECT_EQ(run_understudy({"completion", "csh"}).status, 2);

@@ -25,10 +25,22 @@ class ScenarioCommand : public testing::Test {
 
 TEST_F(ScenarioCommand, RunsNothingIfAnyFileHasAMistake) {
   const auto bad = write("b.scenario", "heal\nhael\n");
-  const auto result = run_understudy({"scenario", write("a.scenario", "heal"), bad});
+  const auto xml = write("results.xml", "an earlier pass");
+  const auto result = run_understudy({"scenario", write("a.scenario", "heal"), bad, "--junit", xml});
+  EXPECT_EQ(directory_.read("results.xml"), "");
   EXPECT_EQ(result.status, 2);
   EXPECT_EQ(result.out, "");
   EXPECT_EQ(result.err, bad + ":2: unknown command 'hael'; did you mean heal?\n");
+}
+
+TEST_F(ScenarioCommand, AScenarioIsWrittenOverOnlyOnRequest) {
+  const auto edited = write("edited.scenario", "heal");
+  EmbeddedCluster cluster("");
+  EXPECT_EQ(run_understudy({"scenario", "--junit", edited, write("a.scenario", "heal")}).status, 2);
+  EXPECT_EQ(run_understudy({"save", edited, "--control", cluster.control()}).status, 2);
+  EXPECT_EQ(directory_.read("edited.scenario"), "heal");
+  EXPECT_EQ(run_understudy({"save", edited, "--force", "--control", cluster.control()}).status, 0);
+  EXPECT_TRUE(mentions(directory_.read("edited.scenario"), "up "));
 }
 
 TEST_F(ScenarioCommand, ReportsAFailureAsTextJsonAndXml) {
