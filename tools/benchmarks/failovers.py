@@ -123,7 +123,8 @@ class WideMeasure:
     merged: bool = False  # It needs control.plane.separate=false, which only understudy has.
 
     def rows(self, partitions: int) -> Sequence[Row]:
-        return [Row(f"At {partitions:,} partitions: {title}", "ms") for title in self.titles]
+        first, *others = (f"At {partitions:,} partitions: {title}" for title in self.titles)
+        return [Row(first, "ms", target=10), *(Row(title, "ms") for title in others)]
 
 
 # A shutdown comes last, so that a single run restarts no Kafka broker.

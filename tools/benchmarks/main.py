@@ -18,6 +18,7 @@ from statistics import median
 from tools.benchmarks import shapes, sizes  # noqa: F401  # They add to MEASURES, in this order.
 from tools.benchmarks.failovers import SETTINGS, WIDE_MEASURES, WideCluster
 from tools.benchmarks.measures import MEASURES, TOP_RATE, Row
+from tools.benchmarks.plot import plot
 from tools.benchmarks.report import figure, table
 from tools.benchmarks.systems import BUILD, SYSTEMS, Kind, System
 from tools.scripts.processes import ToolError, jit_cpu_seconds
@@ -48,6 +49,7 @@ def parse_arguments() -> argparse.Namespace:
         "--partitions", type=int, default=10_000, help=f"for {', '.join(WIDE_MEASURES)} (default: 10000)"
     )
     parser.add_argument("--binary", type=Path, default=BUILD / "understudy", help="the understudy to measure")
+    parser.add_argument("--plot", type=Path, metavar="SVG", help="also draw the first system's ratios against Kafka")
     arguments = parser.parse_args()
     if arguments.runs < 1:
         parser.error("--runs must be at least 1")
@@ -169,6 +171,8 @@ def main() -> int:
     )
     for caveat in caveats:
         print(caveat)
+    if arguments.plot:
+        arguments.plot.write_text(plot(systems[0], results))
     return 0
 
 

@@ -28,6 +28,7 @@ class Row:
     title: str
     unit: str
     higher_is_better: bool = False
+    target: float = 1  # Times better than Kafka, in one process.
 
 
 Function = Callable[[System], Sequence[float]]
@@ -81,13 +82,13 @@ def server_cost(cluster: Cluster) -> Iterator[Cost]:
     cost.cpu_s, cost.elapsed_s = cpu_so_far() - cpu_before, time.monotonic() - start
 
 
-@measure("launch", Row("Launch to first acknowledged record", "ms"), cold=True, kinds=CLUSTERS)
+@measure("launch", Row("Launch to first acknowledged record", "ms", target=300), cold=True, kinds=CLUSTERS)
 def launch(system: System) -> Sequence[float]:
     with system.new_ephemeral_cluster() as cluster:
         return [1000 * launch_and_write(cluster)]
 
 
-@measure("idle", Row("Idle memory", "MiB"), Row("Idle CPU", "% of a core"), kinds=CLUSTERS)
+@measure("idle", Row("Idle memory", "MiB", target=50), Row("Idle CPU", "% of a core"), kinds=CLUSTERS)
 def idle(system: System) -> Sequence[float]:
     return idle_memory_and_cpu(system.cluster)
 
@@ -123,12 +124,12 @@ def small_floor(system: System) -> Sequence[float]:
 TOP_RATE = Row("One-record requests, unsynced", "a second", higher_is_better=True)
 
 
-@measure("small", Row("Server CPU for a one-record request, unsynced", "µs"), TOP_RATE, floor=small_floor)
+@measure("small", Row("Server CPU for a one-record request, unsynced", "µs", target=4), TOP_RATE, floor=small_floor)
 def small(system: System) -> Sequence[float]:
     return single_records(system.topic(12, synced=False))
 
 
-@measure("latency", Row("Produce-to-consume p99, unsynced", "ms"))
+@measure("latency", Row("Produce-to-consume p99, unsynced", "ms", target=3))
 def latency(system: System) -> Sequence[float]:
     topic = system.topic(12, synced=False)
     done = topic.act("latency", rate=system.paced_rate, duration_max_ms=WINDOW_MS)
@@ -139,20 +140,20 @@ def latency(system: System) -> Sequence[float]:
 
 @measure(
     "small-synced",
-    Row("Server CPU for a one-record request, synced", "µs"),
+    Row("Server CPU for a one-record request, synced", "µs", target=4),
     Row("One-record requests, synced", "a second", higher_is_better=True),
 )
 def small_synced(system: System) -> Sequence[float]:
     return single_records(system.topic(12, synced=True))
 
 
-@measure("commits", Row("Offset commits", "a second", higher_is_better=True))
+@measure("commits", Row("Offset commits", "a second", higher_is_better=True, target=3))
 def commits(system: System) -> Sequence[float]:
     done = system.topic(12, synced=False).act("commit", clients=12, duration_max_ms=WINDOW_MS)
     return [done.records / done.elapsed_s]
 
 
-@measure("transactions", Row("Transactions", "a second", higher_is_better=True))
+@measure("transactions", Row("Transactions", "a second", higher_is_better=True, target=3))
 def transactions(system: System) -> Sequence[float]:
     topic = system.topic(12, synced=False)
     done = topic.act("transact", clients=12, duration_max_ms=WINDOW_MS)
@@ -174,7 +175,7 @@ def rebalance(system: System) -> Sequence[float]:
 
 
 # A Kafka follower asks for a partition that has moved only once its long poll of the new leader ends.
-@measure("leader-change", Row("One planned leader change", "ms"), settings={"replica.fetch.wait.max.ms": 10})
+@measure("leader-change", Row("One planned leader change", "ms", target=3), settings={"replica.fetch.wait.max.ms": 10})
 def leader_change(system: System) -> Sequence[float]:
     topic = system.topic(1, synced=False)
     done = topic.act("change-leaders", duration_max_ms=WINDOW_MS)
@@ -198,11 +199,11 @@ def bulk_floor(system: System) -> Sequence[float]:
     return [cpu_s * GIB / BULK_LOAD["record_bytes"]]
 
 
-@measure("bulk", Row("Server CPU for a GiB produced and consumed, unsynced", "s"), floor=bulk_floor)
+@measure("bulk", Row("Server CPU for a GiB produced and consumed, unsynced", "s", target=3), floor=bulk_floor)
 def bulk(system: System) -> Sequence[float]:
     return [bulk_cpu_per_gib(system)]
 
 
-@measure("bulk-synced", Row("Server CPU for a GiB produced and consumed, synced", "s"))
+@measure("bulk-synced", Row("Server CPU for a GiB produced and consumed, synced", "s", target=3))
 def bulk_synced(system: System) -> Sequence[float]:
     return [bulk_cpu_per_gib(system, synced=True)]

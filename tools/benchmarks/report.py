@@ -22,14 +22,19 @@ def summary(samples: Sequence[float]) -> str:
     return f"{figure(median(samples))} ({figure(min(samples))}-{figure(max(samples))})"
 
 
-def ratio(row: Row, samples: Samples, own: System, peers: Kind) -> str:
-    """How many times better the median of `own` is than that of the best of the peers."""
-    theirs = [median(figures) for system, figures in samples.items() if system.kind is peers]
+def times_better(row: Row, samples: Samples, own: System, peers: Kind) -> float | None:
+    """The median of `own` against that of the best of the peers."""
+    theirs = [median(figures) for system, figures in samples.items() if system.kind is peers and figures]
     if not samples.get(own) or not theirs:
-        return ""
+        return None
     ours = median(samples[own])
     dividend, divisor = (ours, max(theirs)) if row.higher_is_better else (min(theirs), ours)
-    return f"{figure(dividend / divisor)}x" if divisor > 0 else "∞"
+    return dividend / divisor if divisor > 0 else None
+
+
+def ratio(row: Row, samples: Samples, own: System, peers: Kind) -> str:
+    times = times_better(row, samples, own, peers)
+    return "" if times is None else f"{figure(times)}x"
 
 
 def table(systems: Sequence[System], results: Mapping[Row, Samples]) -> str:

@@ -16,7 +16,7 @@ SCALE_IDLE_S = 10
 @measure(
     "synced-writes",
     Row("Server CPU for a synced write, over 1,000 partitions", "µs"),
-    Row("Synced writes over 1,000 partitions", "a second", higher_is_better=True),
+    Row("Synced writes over 1,000 partitions", "a second", higher_is_better=True, target=10),
 )
 def synced_writes(system: System) -> Sequence[float]:
     return single_records(system.topic(1000, synced=True))
@@ -25,8 +25,8 @@ def synced_writes(system: System) -> Sequence[float]:
 # Kafka's last broker would wait minutes for someone to take its leaderships.
 @measure(
     "restart",
-    Row("Restart on 1,000 partitions and 10 GiB, after a stop", "ms"),
-    Row("Restart on 1,000 partitions and 10 GiB, after kill -9", "ms"),
+    Row("Restart on 1,000 partitions and 10 GiB, after a stop", "ms", target=20),
+    Row("Restart on 1,000 partitions and 10 GiB, after kill -9", "ms", target=20),
     cold=True,
     settings={"controlled.shutdown.enable": "false", "zookeeper.session.timeout.ms": 6000},
 )

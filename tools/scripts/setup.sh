@@ -12,7 +12,7 @@ product_packages=(
   g++ cmake ninja-build ccache libcaf-dev libboost-dev libspdlog-dev libfmt-dev libmsgpack-cxx-dev libisal-dev
   zlib1g-dev libsnappy-dev liblz4-dev libzstd-dev libre2-dev libcli11-dev nlohmann-json3-dev libssl-dev
 )
-test_packages=("${product_packages[@]}" libgtest-dev libgmock-dev librapidcheck-dev librdkafka-dev)
+test_packages=("${product_packages[@]}" libgtest-dev libgmock-dev librapidcheck-dev librdkafka-dev patch)
 real_kafka_packages=(python3 openjdk-17-jdk-headless maven)
 packaging_packages=(dpkg-dev file patchelf)
 
