@@ -4,16 +4,20 @@
 #include <unistd.h>
 
 #include <csignal>
+#include <thread>
 
 #include "tools/commands/terminal.hpp"
 #include "tools/control/stepping.hpp"
 
 namespace {
 
-// By default each freed buffer of a MiB goes back to the kernel, and the next must be faulted in page by page.
+// By default each freed buffer of a MiB goes back to the kernel, and the next must be faulted in page by page. But each
+// arena keeps what it once needed, so with many of them the process would grow for hours, as each took its turn at a
+// peak.
 void reuse_large_buffers() {
-  mallopt(M_MMAP_THRESHOLD, 32 << 20);
-  mallopt(M_TRIM_THRESHOLD, 128 << 20);
+  mallopt(M_MMAP_THRESHOLD, 4 << 20);
+  mallopt(M_TRIM_THRESHOLD, 8 << 20);
+  mallopt(M_ARENA_MAX, static_cast<int>(std::thread::hardware_concurrency()) + 2);
 }
 
 void raise_descriptor_limit() {

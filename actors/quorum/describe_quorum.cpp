@@ -18,7 +18,8 @@ DescribeQuorumResponse::Partition describe_leader(const Context& context, const 
     const Timestamp heard = context.wall_clock() - (context.now() - last_heard) / 1ms;
     return kafka::QuorumReplica{NodeId{shown_id(node)}, {}, end, heard, end >= raft.committed() ? heard : no_timestamp};
   };
-  DescribeQuorumResponse::Partition partition{.leader_id = NodeId{shown_id(context.node())},
+  DescribeQuorumResponse::Partition partition{.error_message = "",
+                                              .leader_id = NodeId{shown_id(context.node())},
                                               .leader_epoch = raw(raft.epoch()),
                                               .high_watermark = raft.committed()};
   partition.current_voters.push_back(replica(context.node(), raft.log().end(), context.now()));
@@ -49,15 +50,15 @@ ForwardedResponse describe_quorum(const Context& context, const ForwardedRequest
   }
   const bool names_the_log = asked.topics.size() == 1 && asked.topics[0].name == metadata_topic &&
                              asked.topics[0].partitions.size() == 1 && asked.topics[0].partitions[0].index == 0;
-  DescribeQuorumResponse response;
+  DescribeQuorumResponse response{.error_message = ""};
   for (const auto& topic : asked.topics) {
     auto& described = response.topics.emplace_back();
     described.name = topic.name;
     for (const auto& partition : topic.partitions) {
-      described.partitions.push_back(
-          names_the_log ? describe_leader(context, raft, subscribers)
-                        : DescribeQuorumResponse::Partition{partition.index, ErrorCode::unknown_topic_or_partition,
-                                                            "This server does not host this topic-partition."});
+      described.partitions.push_back(names_the_log ? describe_leader(context, raft, subscribers)
+                                                   : DescribeQuorumResponse::Partition{
+                                                         partition.index, ErrorCode::unknown_topic_or_partition,
+                                                         "This server does not host this topic-partition.", NodeId{0}});
     }
   }
   return {.body = kafka::encode_body(response, request.api_version)};

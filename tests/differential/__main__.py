@@ -14,6 +14,7 @@ from tests.differential.compare import common_versions, mismatches, run_cases
 from tests.differential.differences import DIFFERENCES, explain
 from tests.differential.session import CASES, Target
 from tests.differential.wire import Protocol
+from tests.support.mode import MODE_OPTIONS
 
 DOCUMENT = Path(__file__).parents[2] / "docs/compatibility.md"
 FIELDS_SHOWN_MAX = 6
@@ -54,6 +55,8 @@ def gaps_in_coverage(protocol, advertised, versions, exchanges):
 def errors_in_document(advertised):
     text = DOCUMENT.read_text()
     listed = set(re.findall(r"\b([A-Z]\w+ \d+(?:-\d+)?)(?=,| \|)", text.partition("\n## Differences")[0]))
+    if "kraft" in MODE_OPTIONS:
+        listed.update(re.findall(r"\(kraft\.md\) adds (\w+ \d+-\d+)", text))
     actual = {f"{api} {each[0]}" + (f"-{each[-1]}" if len(each) > 1 else "") for api, each in advertised.items()}
     names = set(re.findall(r"(?m)^\| \*\*(.+?)\*\*", text))
     for written, true in (listed, actual), (names, DIFFERENCES.keys()):

@@ -1,4 +1,4 @@
-"""ApiVersions, Metadata, DescribeCluster, DescribeTopicPartitions, the log directories and FindCoordinator."""
+"""ApiVersions, Metadata, DescribeCluster, DescribeTopicPartitions, DescribeQuorum, log directories, FindCoordinator."""
 
 import struct
 from functools import reduce
@@ -207,3 +207,20 @@ def find_coordinators(k):
             k.sweep(label, request("FindCoordinator", KeyType=key_type, CoordinatorKeys=several), since=4, view=view)
     k.sweep("a share group's key that is malformed", find_coordinator("a", 2), since=1)
     k.sweep("unknown type", find_coordinator("a", 9), since=1)
+
+
+@case
+def describe_quorum(k):
+    def in_outline(reply):
+        """Which nodes vote, and how far they have come, differ by design."""
+        for partition in (each for topic in reply.Topics for each in topic.Partitions if each.ErrorCode == "NONE"):
+            voters = {each.ReplicaId for each in partition.CurrentVoters}
+            partition["LeaderId"] = "a voter" if partition.LeaderId in voters else "another"
+            partition["LeaderEpoch"] = partition.LeaderEpoch > 0
+            partition["HighWatermark"] = partition.HighWatermark > 0
+            partition["CurrentVoters"], partition["Observers"] = len(voters), None
+        reply.pop("Nodes", None)
+
+    for topic, index in ("__cluster_metadata", 0), ("__cluster_metadata", 1), ("other", 0):
+        asked = [{"TopicName": topic, "Partitions": [{"PartitionIndex": index}]}]
+        k.sweep(f"{topic}-{index}", request("DescribeQuorum", Topics=asked), view=in_outline)
