@@ -49,6 +49,7 @@ void Coordinator::receive(Message& message, const Sender& sender) {
     on_timer();
   } else if (const auto* raised = message.get_if<CoordinatorEpochRaised>()) {
     epoch_ = raised->epoch;
+    if (!load_) state_->epoch_raised();
   } else if (message.get_if<ResignCoordinator>() != nullptr) {
     refuse_all(ErrorCode::not_coordinator);
     return context_.stop();

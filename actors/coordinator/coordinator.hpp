@@ -31,6 +31,8 @@ class CoordinatorState {
   virtual void replay(const Batch& batch) = 0;
   // The whole log has been replayed. The state may write and set timers from now on.
   virtual void loaded() = 0;
+  // The broker still leads, in a later epoch. Another may have led in between, though it committed nothing.
+  virtual void epoch_raised() {}
   virtual void receive(Message& message, const Sender& sender) = 0;
 };
 

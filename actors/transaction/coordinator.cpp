@@ -62,6 +62,13 @@ class TransactionCoordinator final : public CoordinatorState {
     for (auto& entry : entries_) follow_up(entry);
   }
 
+  // Markers of the old epoch may have been fenced, and then the courier has given them up.
+  void epoch_raised() override {
+    for (auto& entry : entries_) {
+      if (entry.second.delivery != 0) send_markers(entry);
+    }
+  }
+
   void receive(Message& message, const Sender& sender) override {
     const bool known = message.visit<TransactionRequest, MarkersDelivered, ProducerIdBlock, Timer, DescribeTransaction,
                                      ListTransactions>([&](auto& body) { on(body, sender); });
