@@ -17,7 +17,7 @@ from tools.benchmarks.measures import (
     server_cost,
     single_records,
 )
-from tools.benchmarks.systems import System
+from tools.benchmarks.systems import Kind, System
 
 CODECS = {"gzip": 1, "snappy": 2, "lz4": 3, "zstd": 4}
 BULK_ROW = "Server CPU for a GiB produced and consumed"
@@ -80,7 +80,12 @@ def catch_up(system: System) -> Sequence[float]:
     return [1000 * elapsed_s]
 
 
-@measure("compaction", Row("Compacting a million records", "ms"), settings={"log.cleaner.backoff.ms": 20})
+@measure(
+    "compaction",
+    Row("Compacting a million records", "ms"),
+    kinds=[Kind.UNDERSTUDY],
+    settings={"log.cleaner.backoff.ms": 20},
+)
 def compaction(system: System) -> Sequence[float]:
     with system.passing_topic(1, {"segment.bytes": 8 * MIB}) as topic:
         topic.produce(connections_per_leader=1, record_bytes=100, batch_records=5000, records_max=10**6, keyed=True)
