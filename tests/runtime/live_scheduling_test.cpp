@@ -79,24 +79,26 @@ class Hub final : public TypedMachine<Hub, Ball> {
   int handled_ = 0;
 };
 
-TEST(LiveScheduling, AnActorWithABacklogKeepsUpWithACrowdOfBusyOnes) {
+template <class Measured>
+std::int64_t passes_until_done(Role role) {
   Score score;
   const auto runtime = make_live_runtime({});
   score.runtime = runtime.get();
-  runtime->start_node(operator_node, Role::script, make_factory<Hub>(&score));
+  runtime->start_node(operator_node, role, make_factory<Measured>(&score));
   runtime->run();
-  EXPECT_GT(score.passes_during_backlog, 0);
-  EXPECT_LT(score.passes_during_backlog, 3 * backlog);
+  return score.passes_during_backlog;
+}
+
+TEST(LiveScheduling, AnActorWithABacklogKeepsUpWithACrowdOfBusyOnes) {
+  const auto passes = passes_until_done<Hub>(Role::script);
+  EXPECT_GT(passes, 0);
+  EXPECT_LT(passes, 3 * backlog);
 }
 
 TEST(LiveScheduling, AHeartbeatDoesNotWaitForTheCrowd) {
-  Score score;
-  const auto runtime = make_live_runtime({});
-  score.runtime = runtime.get();
-  runtime->start_node(operator_node, Role::registrar, make_factory<Heart>(&score));
-  runtime->run();
-  EXPECT_GT(score.passes_during_backlog, 0);
-  EXPECT_LT(score.passes_during_backlog, Heart::beats * players / 10);
+  const auto passes = passes_until_done<Heart>(Role::registrar);
+  EXPECT_GT(passes, 0);
+  EXPECT_LT(passes, Heart::beats * players / 10);
 }
 
 }  // namespace

@@ -20,7 +20,7 @@ constexpr std::size_t timed_batches = 2000;
 
 }  // namespace
 
-Lookups look_up_times(const Target& target, Clock::duration duration) {
+Timed look_up_times(const Target& target, Clock::duration duration) {
   const auto share = share_out(target, 1).at(0);
   Connection connection(share.leader);
   // Later than any record that the topic has.
@@ -35,7 +35,7 @@ Lookups look_up_times(const Target& target, Clock::duration duration) {
   kafka::ListOffsetsRequest request{.topics = {{.name = target.topic}}};
   auto& wanted = request.topics[0].partitions.emplace_back();
   std::minstd_rand random(std::random_device{}());
-  Lookups lookups;
+  Timed lookups;
   for (const auto start = Clock::now(); lookups.total < duration; lookups.total = Clock::now() - start) {
     const auto index = random() % timed_batches;
     wanted.timestamp = first_time + static_cast<Timestamp>(index);

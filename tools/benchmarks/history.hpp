@@ -5,13 +5,8 @@
 
 namespace understudy::bench {
 
-struct Lookups {
-  std::int64_t count = 0;
-  Clock::duration total{};
-};
-
 // Writes batches of rising timestamps, then asks for the offsets of random ones, one at a time, and checks each.
-[[nodiscard]] Lookups look_up_times(const Target& target, Clock::duration duration);
+[[nodiscard]] Timed look_up_times(const Target& target, Clock::duration duration);
 
 // Turns compaction on, and returns once the leader has no record below `offset`.
 void compact_below(const Target& target, std::int64_t offset);

@@ -160,7 +160,7 @@ void flood_controller(const Target& target, const std::function<void()>& ready) 
   }
 }
 
-LeaderChanges change_leaders(const Target& target, Clock::duration duration) {
+Timed change_leaders(const Target& target, Clock::duration duration) {
   const auto metadata = topic_metadata(target);
   const auto& partition = metadata.topics.at(0).partitions.at(0);
   auto replicas = partition.replica_nodes;
@@ -174,7 +174,7 @@ LeaderChanges change_leaders(const Target& target, Clock::duration duration) {
   kafka::ElectLeadersRequest elect;
   elect.topics.emplace().push_back({.name = target.topic, .partitions = {partition.index}});
 
-  LeaderChanges changes;
+  Timed changes;
   for (const auto deadline = Clock::now() + duration; Clock::now() < deadline; ++changes.count) {
     // A new order moves no leader. It only makes the next replica the preferred one.
     std::ranges::rotate(replicas, replicas.begin() + 1);

@@ -22,13 +22,9 @@ namespace understudy::bench {
 // Keeps the first broker's controller busy with requests that change nothing, until the process is killed.
 [[noreturn]] void flood_controller(const Target& target, const std::function<void()>& ready);
 
-struct LeaderChanges {
-  std::int64_t count = 0;
-  Clock::duration total{};  // Each from the request for an election until the new leader acknowledged a write.
-};
-
 // Hands the topic's first partition from one replica to the next, over and over. Each change writes two records.
-[[nodiscard]] LeaderChanges change_leaders(const Target& target, Clock::duration duration);
+// Each is timed from the request for an election until the new leader acknowledged a write.
+[[nodiscard]] Timed change_leaders(const Target& target, Clock::duration duration);
 
 [[nodiscard]] NodeId controller_id(const Target& target);
 

@@ -17,6 +17,12 @@ struct Target {
   std::string topic;
 };
 
+// Operations, and the time that they took without their setting up.
+struct Timed {
+  std::int64_t count = 0;
+  Clock::duration total{};
+};
+
 [[nodiscard]] Timestamp wall_time();
 
 struct BatchShape {

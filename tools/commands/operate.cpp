@@ -34,18 +34,17 @@ class WaitFor final : public ScriptCommand {
     const auto step_max = context.output.shows_progress() ? progress_interval : timeout_;
     Json request{{"condition", condition_.text()}};
     Json answer;
-    // The cluster may still be starting.
-    for (bool is_last = false; answer.is_null() || (answer.contains("error") && !is_last);) {
+    while (true) {
       const auto left = std::max(deadline - context.script.now(), 0ns);
-      is_last = left <= step_max;
       request["timeout"] = duration_text(std::min(left, step_max));
-      if (!answer.is_null()) show_obstacle(context.output, cell(std::exchange(answer, {}).at("error")));
-      try {
-        answer = co_await call_control(context, "POST", "/v1/wait", json_text(request), timeout_ + control_patience);
-      } catch (const ClusterUnreachable&) {
-        if (context.script.now() + reconnect_pause >= deadline) throw;
+      answer = co_await ask(context, json_text(request), deadline);
+      if (answer.is_null()) {
+        co_await context.script.sleep(reconnect_pause);
+        continue;
       }
-      if (answer.is_null()) co_await context.script.sleep(reconnect_pause);
+      if (!answer.contains("error") || left <= step_max) break;
+      const auto error = cell(answer.at("error"));
+      context.output.progress("Waiting" + error.substr(error.find(':')));
     }
     if (json) context.output.line("{}", json_text(answer));
     if (!answer.contains("error")) co_return ExitStatus::done;
@@ -56,8 +55,14 @@ class WaitFor final : public ScriptCommand {
  private:
   static constexpr Duration reconnect_pause = 10ms;
 
-  static void show_obstacle(Output& output, const std::string& error) {
-    output.progress("Waiting" + error.substr(error.find(':')));
+  // Gives null while the cluster may still be starting.
+  Task<Json> ask(CommandContext& context, std::string request, Instant deadline) const {
+    try {
+      co_return co_await call_control(context, "POST", "/v1/wait", std::move(request), timeout_ + control_patience);
+    } catch (const ClusterUnreachable&) {
+      if (context.script.now() + reconnect_pause >= deadline) throw;
+    }
+    co_return Json();
   }
 
   ConditionArguments condition_;
